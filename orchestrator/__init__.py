@@ -1,0 +1,1 @@
+"""The process: settings, CLI, lease, transports, health and the devnet."""

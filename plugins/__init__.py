@@ -1,0 +1,1 @@
+"""The built-in command families, one folder or module each."""

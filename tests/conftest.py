@@ -1,0 +1,7 @@
+from pathlib import Path
+
+# Every module in tests/support may define fixtures.
+pytest_plugins = [
+    f"tests.support.{path.stem}"
+    for path in sorted(Path(__file__).with_name("support").glob("[a-z]*.py"))
+]
