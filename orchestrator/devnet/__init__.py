@@ -1,0 +1,1 @@
+"""Postgres, an XMTP node and a chain on this machine, for development and tests."""

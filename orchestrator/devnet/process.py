@@ -1,0 +1,121 @@
+"""Child processes that do not outlive their parent, and the ports they listen on."""
+
+import json
+import os
+import random
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from bridge import VaultlineError
+
+HOST = "127.0.0.1"
+
+
+class Child:
+    """A program that is stopped when this process ends, by `kill -9` too.
+
+    With `users`, it is stopped instead when no process holds a shared lock on that file.
+    It has its own session, so Ctrl-C reaches only the parent, which stops things in order.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        command: Sequence[str | Path],
+        log: Path,
+        *,
+        env: Mapping[str, str] | None = None,
+        cwd: str | Path | None = None,
+        stop_signal: int = signal.SIGTERM,
+        grace: float = 30,
+        user: tuple[int, int] | None = None,
+        users: Path | None = None,
+        keep: Sequence[int] = (),
+    ) -> None:
+        self.name, self.log = name, log
+        read, report = os.pipe()
+        settings = {
+            "signal": stop_signal,
+            "grace": grace,
+            "user": user,
+            "users": users and str(users),
+            "keep": keep,
+            "report": report,
+        }
+        tether = [sys.executable, "-IS", str(Path(__file__).with_name("_tether.py"))]
+        with log.open("ab") as output, open(read, "rb") as answer:
+            self._log_start = output.tell()
+            try:
+                self._tether = subprocess.Popen(
+                    [*tether, json.dumps(settings), *map(str, command)],
+                    stdin=subprocess.PIPE,
+                    stdout=output,
+                    stderr=output,
+                    env=env,
+                    cwd=cwd,
+                    pass_fds=(report, *keep),
+                    start_new_session=True,
+                )
+            finally:
+                os.close(report)
+            pid = answer.read()
+        if not pid:
+            self.stop()
+            raise self.failure("did not start")
+        self.pid = int(pid)
+
+    @property
+    def running(self) -> bool:
+        return self._tether.poll() is None
+
+    def wait_until(self, ready: Callable[[], object], seconds: float = 120) -> None:
+        """Return once `ready()` is true. If it never is, stop the program and say why."""
+        deadline = time.monotonic() + seconds
+        try:
+            while not ready():
+                if not self.running:
+                    raise self.failure("stopped while starting")
+                if time.monotonic() > deadline:
+                    raise self.failure(f"was not ready after {seconds:.0f} s")
+                time.sleep(0.03)
+        except BaseException:
+            self.stop()
+            raise
+
+    def failure(self, what: str) -> VaultlineError:
+        with self.log.open("rb") as file:
+            file.seek(max(self._log_start, self.log.stat().st_size - 2000))
+            lines = file.read().decode(errors="replace").strip().splitlines()[-5:]
+        return VaultlineError("\n  ".join([f"{self.name} {what}. Its log is {self.log}", *lines]))
+
+    def stop(self) -> None:
+        self._tether.terminate()
+        self._tether.communicate()
+
+    def kill(self) -> None:
+        """End the program as `kill -9` does."""
+        self._tether.send_signal(signal.SIGUSR1)
+        self._tether.communicate()
+
+
+def is_free(port: int) -> bool:
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind((HOST, port))
+        except OSError:
+            return False
+    return True
+
+
+def free_port(preferred: int | None = None) -> int:
+    """A free port, below those of outgoing connections so that none takes it during a restart."""
+    port = preferred
+    while not port or not is_free(port):
+        port = random.SystemRandom().randrange(15000, 32000)
+    return port
