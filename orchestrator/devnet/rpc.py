@@ -1,0 +1,30 @@
+"""Plain JSON-RPC to the local chain, for processes that should not pay for importing web3."""
+
+import json
+import urllib.request
+from typing import Any
+
+from bridge import VaultlineError
+
+_direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))  # loopback needs no proxy
+
+
+class RpcError(VaultlineError):
+    """The local chain refused a call, or did not answer."""
+
+    @property
+    def reverted(self) -> bool:
+        return "revert" in str(self)
+
+
+def rpc(url: str, method: str, *params: Any) -> Any:
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
+    request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
+    try:
+        with _direct.open(request, timeout=60) as response:
+            reply = json.load(response)
+    except OSError:
+        raise RpcError("The local chain does not answer.") from None
+    if "error" in reply:
+        raise RpcError(reply["error"]["message"])
+    return reply["result"]

@@ -1,0 +1,108 @@
+"""Counts and faults for tests. `XmtpNode` describes each control.
+
+`app` is a prefix of the app version that a client gave when it connected; "" means everyone.
+"""
+
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from orchestrator.devnet.xmtp_node.store import Kind
+from orchestrator.devnet.xmtp_node.streams import Stream, Streams
+
+# As on the hosted node: a send costs one write per message, and any other call is one read.
+_SENDS = {"SendGroupMessages", "SendWelcomeMessages"}
+_WRITES = _SENDS | {"UploadKeyPackage", "PublishIdentityUpdate"}
+
+
+@dataclass
+class _Window:
+    allowed: int
+    seconds: float
+    spent: deque[float] = field(default_factory=deque)
+
+    def spend(self, cost: int) -> bool:
+        now = time.monotonic()
+        while self.spent and self.spent[0] <= now - self.seconds:
+            self.spent.popleft()
+        if len(self.spent) + cost > self.allowed:
+            return False
+        self.spent.extend([now] * cost)
+        return True
+
+
+class Faults:
+    def __init__(self, streams: Streams) -> None:
+        self._streams = streams
+        self._calls: Counter[tuple[str, str]] = Counter()
+        self._usage: Counter[tuple[str, str]] = Counter()
+        self.heal()
+
+    def heal(self) -> None:
+        self._windows: dict[str, _Window] = {}
+        self._limited_app = self._refused_app = ""
+        self._refused: list[str] = []
+        self._skips: dict[Kind, tuple[list[int], str]] = {}
+
+    def refuses(self, method: str, app: str) -> bool:
+        self._calls[app, method] += 1
+        return method in self._refused and app.startswith(self._refused_app)
+
+    def affords(self, method: str, request: Any, app: str) -> bool:
+        budget = "writes" if method in _WRITES else "reads"
+        cost = len(request.messages) if method in _SENDS else 1
+        window = self._windows.get(budget) if app.startswith(self._limited_app) else None
+        if window and not window.spend(cost):
+            self._usage[app, "limited"] += 1
+            return False
+        self._usage[app, budget] += cost
+        return True
+
+    def who_misses_next(self, kind: Kind) -> Callable[[Stream], bool]:
+        positions, app = self._skips.get(kind, ([], ""))
+        self._skips[kind] = [position - 1 for position in positions if position], app
+        return lambda stream: 0 in positions and stream.app.startswith(app)
+
+    def calls(self, app: str) -> dict[str, int]:
+        return _total(self._calls, app)
+
+    def usage(self, app: str) -> dict[str, int]:
+        return _total(self._usage, app)
+
+    def reset_counts(self) -> None:
+        self._calls.clear()
+        self._usage.clear()
+
+    def streams(self, app: str) -> int:
+        return len(self._open(app))
+
+    def silence(self, app: str) -> None:
+        for stream in self._open(app):
+            stream.silent = True
+
+    def reset_streams(self, app: str) -> None:
+        for stream in self._open(app):
+            stream.live.put_nowait(None)
+
+    def skip(self, positions: list[int], welcomes: bool, app: str) -> None:
+        self._skips[Kind.WELCOME if welcomes else Kind.GROUP] = positions, app
+
+    def limit(self, reads: int, writes: int, seconds: float, app: str) -> None:
+        self._windows = {"reads": _Window(reads, seconds), "writes": _Window(writes, seconds)}
+        self._limited_app = app
+
+    def refuse(self, methods: list[str], app: str) -> None:
+        self._refused, self._refused_app = methods, app
+
+    def _open(self, app: str) -> list[Stream]:
+        return [stream for stream in self._streams.open if stream.app.startswith(app)]
+
+
+def _total(counts: Counter[tuple[str, str]], app: str) -> dict[str, int]:
+    total: Counter[str] = Counter()
+    for (caller, name), count in counts.items():
+        if caller.startswith(app):
+            total[name] += count
+    return total
