@@ -1,0 +1,75 @@
+"""Which messages an agent takes: those meant for it, within the size and rate limits."""
+
+import re
+from collections import OrderedDict, deque
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Literal
+
+from bridge.messages import Agent, Message
+from bridge.settings import Count, Settings
+
+_BLANK = " \t\r\n\xa0\u200b\u200e\u200f\u2060\ufeff"
+_MOST_SENDERS = 50_000
+
+
+class InboundSettings(Settings):
+    eliza_max_inbound_chars: Count = 4000
+    """A longer message gets a notice instead of an answer."""
+    eliza_rate_limit_max_messages: Count = 12
+    """How many messages one sender may send to one chat in a window."""
+    eliza_rate_limit_window_ms: Count = 60_000
+    """The length of that window."""
+
+
+@lru_cache(maxsize=2048)
+def _mention(name: str, address: str) -> re.Pattern[str]:
+    # `keepr` and `bot` are 4626's names for every agent.
+    names = {name, name.replace(" ", ""), address, "keepr", "bot"} - {""}
+    choices = "|".join(re.escape(item) for item in sorted(names, key=len, reverse=True))
+    return re.compile(rf"(?<![\w@/.])@(?:{choices})(?![\w-]|\.\w)[,:]?", re.IGNORECASE)
+
+
+def address(agent: Agent, message: Message) -> tuple[str, bool]:
+    """The text without a leading mention, and whether it is meant for the agent."""
+    text = message.text.strip().strip(_BLANK)
+    mention = _mention(agent.name, agent.address).search(text) if "@" in text else None
+    if mention and mention.start() == 0:
+        text = text[mention.end() :].strip(_BLANK)
+    direct = not message.chat.is_group or message.for_agent
+    return text, direct or mention is not None or is_command(text)
+
+
+def is_command(text: str) -> bool:
+    return re.match(r"[/／]\s*[^\W\d_]", text) is not None or text == "/"
+
+
+@dataclass(slots=True)
+class _Window:
+    taken: deque[float] = field(default_factory=deque)
+    warned: float = float("-inf")
+
+
+class RateLimit:
+    """Goes by the network's timestamps, so that a backlog is not mistaken for a flood."""
+
+    def __init__(self, settings: InboundSettings) -> None:
+        self._most = settings.eliza_rate_limit_max_messages
+        self._span = settings.eliza_rate_limit_window_ms / 1000
+        self._windows: OrderedDict[tuple[str, str, str], _Window] = OrderedDict()
+
+    def take(self, agent: Agent, message: Message) -> Literal["yes", "warn", "drop"]:
+        key, now = (agent.id, message.chat.id, message.sender.id), message.sent_at.timestamp()
+        window = self._windows.setdefault(key, _Window())
+        self._windows.move_to_end(key)
+        if len(self._windows) > _MOST_SENDERS:
+            self._windows.popitem(last=False)
+        while window.taken and window.taken[0] <= now - self._span:
+            window.taken.popleft()
+        if len(window.taken) < self._most:
+            window.taken.append(now)
+            return "yes"
+        if now - window.warned < self._span:
+            return "drop"
+        window.warned = now
+        return "warn"

@@ -1,0 +1,114 @@
+"""What comes in and what goes out, in terms that no transport owns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import IntEnum
+from typing import Literal
+
+
+class Role(IntEnum):
+    """What a sender may do in a chat. Everyone is at least a member."""
+
+    MEMBER = 0
+    ADMIN = 1
+    OWNER = 2
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Agent:
+    id: str  # the creator's address, `single-agent` or `single-agent-csw`
+    address: str = ""
+    inbox_id: str = ""
+    name: str = "vaultline"
+    plugins: frozenset[str] | None = None  # None is all of them
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Chat:
+    id: str
+    channel: str = "xmtp"
+    is_group: bool = False
+    vault_group: str | None = None  # another chat's id, whose vault this one uses
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Sender:
+    id: str
+    wallets: tuple[str, ...] = ()  # proven, and in lower case
+    name: str | None = None  # chosen by the sender, so it proves nothing
+
+    @property
+    def address(self) -> str | None:
+        return self.wallets[0] if self.wallets else None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TransactionReference:
+    """A sender's claim that a transaction exists. Check it on chain."""
+
+    chain_id: int
+    hash: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Message:
+    id: str
+    chat: Chat
+    sender: Sender
+    sent_at: datetime  # by the network's clock, not the sender's
+    text: str = ""
+    kind: Literal["text", "button", "attachment", "transaction"] = "text"
+    transaction: TransactionReference | None = None
+    for_agent: bool = False  # the transport saw a reply to the agent, or its own kind of mention
+
+
+@dataclass(frozen=True, slots=True)
+class Button:
+    label: str
+    command: str  # what pressing it says, such as `/cancel`
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    text: str
+    buttons: Sequence[Button] = ()
+    remembered: str | None = None  # what memory keeps instead; "" keeps nothing
+    listed: bool = False  # the text numbers the buttons itself, so none are drawn
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WalletCall:
+    to: str
+    data: str = "0x"
+    value: int = 0
+    description: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WalletRequest:
+    """Calls for the sender's own wallet to sign, shown after `preview`."""
+
+    preview: str
+    chain_id: int
+    account: str
+    calls: Sequence[WalletCall]
+
+
+Reply = Text | WalletRequest
+Replies = str | Reply | Sequence[str | Reply] | None
+
+
+def as_replies(value: Replies) -> list[Reply]:
+    items = [value] if isinstance(value, str | Text | WalletRequest) else value or ()
+    replies = [Text(item) if isinstance(item, str) else item for item in items]
+    if not all(isinstance(reply, Reply) for reply in replies):
+        raise TypeError("a handler returns text, Text, WalletRequest, a list of them, or None")
+    return [reply for reply in replies if not isinstance(reply, Text) or reply.text.strip()]
+
+
+def remembered(reply: Reply) -> str:
+    """What memory, and so a model, may see of a reply."""
+    if isinstance(reply, WalletRequest):
+        return f"[wallet request] {reply.preview}"
+    return reply.text if reply.remembered is None else reply.remembered

@@ -1,0 +1,215 @@
+"""One message's way: admit it, find what answers it, and commit the result once."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Literal
+
+import structlog
+
+from bridge import admission, gate, help
+from bridge.commands import Command, Effect
+from bridge.errors import Outage, Refusal, describe
+from bridge.host import Host
+from bridge.messages import Agent, Message, Replies, Reply, Text, as_replies, remembered
+from bridge.mind import Mind
+from bridge.store import Effects, Memory
+from bridge.turn import Turn, hide_codes
+
+log = structlog.get_logger()
+STRIKES = 3
+APOLOGY = "Sorry, I could not handle that message, and have set it aside."
+_GREETINGS = {"hi", "hello", "hey", "gm", "good morning"}
+_BUTTONS = "core.buttons"
+_TURN_SECONDS = 600  # a last resort: commands and models have shorter limits of their own
+
+
+@dataclass(slots=True)
+class Outcome:
+    status: Literal["answered", "ignored", "limited", "failed"]
+    replies: list[Reply] = field(default_factory=list)
+    effects: Effects = field(default_factory=Effects)
+    error: str | None = None  # why it was set aside; safe to show to the operator
+
+
+# Marks the message handled and stores the outcome, all or nothing. It waits out outages itself.
+Commit = Callable[[Outcome], Awaitable[None]]
+
+
+def set_aside(error: str) -> Outcome:
+    return Outcome("failed", [Text(APOLOGY)], error=error)
+
+
+class Pipeline:
+    """A transport calls `handle` for one message of a chat at a time."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._mind = host.use(Mind)
+        self._limits = host.settings(admission.InboundSettings)
+        self._rate = admission.RateLimit(self._limits)
+
+    async def handle(self, agent: Agent, message: Message, commit: Commit) -> Outcome:
+        strikes, wait, admitted = 0, 0.1, False
+        while True:
+            reading: _Reading | None = None
+            try:
+                reading = await self._read(await self._mind.dress(agent), message)
+                outcome = None if admitted else self._admit(reading)
+                admitted = outcome is None
+                outcome = outcome or await self._answer(reading)
+                try:
+                    await commit(outcome)
+                except Refusal as refusal:
+                    reading.turn.effects = Effects()
+                    outcome = await self._conclude(reading, [Text(str(refusal))])
+                    await commit(outcome)
+                return outcome
+            except Outage:
+                await asyncio.sleep(wait)
+                wait = min(wait * 2, 2)
+            except (Exception, SystemExit) as error:
+                strikes += 1
+                log.warning("turn_failed", error=describe(error), strikes=strikes)
+                command = reading.command if reading else None
+                repeatable = command is None or command.effect is Effect.READS
+                if strikes == STRIKES or isinstance(error, TimeoutError) or not repeatable:
+                    outcome = set_aside(describe(error))
+                    await commit(outcome)
+                    return outcome
+                await asyncio.sleep(0.05 * strikes)
+
+    async def _read(self, agent: Agent, message: Message) -> "_Reading":
+        turn = Turn(self._host, agent, message)
+        turn.text, addressed = admission.address(agent, message)
+        if re.fullmatch(r"[1-9]\.?", turn.text) and (picked := await _picked(turn)):
+            turn.text, addressed = picked, True
+        elif addressed and turn.text.lower() == "help":
+            turn.text = "/help"
+        reading = _Reading(turn, addressed)
+        if admission.is_command(turn.text) and not self._too_long(message):
+            reading.line = turn.text[1:]
+            found = self._host.registry.find(agent, reading.line)
+            reading.command, reading.rest = found or (None, "")
+        turn.text = hide_codes(turn.text)
+        return reading
+
+    def _too_long(self, message: Message) -> bool:
+        return len(message.text) > self._limits.eliza_max_inbound_chars
+
+    def _admit(self, reading: "_Reading") -> Outcome | None:
+        """The outcome of a message that goes no further."""
+        turn = reading.turn
+        if not reading.addressed:
+            heard = turn.message.kind == "transaction" or (
+                turn.message.kind == "text" and self._mind.overhears(turn.agent)
+            )
+            if not heard or self._too_long(turn.message):
+                return Outcome("ignored")
+        verdict = self._rate.take(turn.agent, turn.message)
+        if verdict == "warn" and reading.addressed:
+            notice = "You are sending messages too fast. I will skip them for a little while."
+            return Outcome("limited", [Text(notice)])
+        if verdict != "yes":
+            return Outcome("limited")
+        if self._too_long(turn.message):
+            most = self._limits.eliza_max_inbound_chars
+            return Outcome("limited", [Text(f"That is too long. I read up to {most} characters.")])
+        return None
+
+    async def _answer(self, reading: "_Reading") -> Outcome:
+        try:
+            async with asyncio.timeout(_TURN_SECONDS):
+                replies = as_replies(await self._dispatch(reading))
+        except Refusal as refusal:
+            reading.turn.effects = Effects()
+            replies = [Text(str(refusal))]
+        return await self._conclude(reading, replies)
+
+    async def _dispatch(self, reading: "_Reading") -> Replies:
+        turn, message = reading.turn, reading.turn.message
+        plugins = self._host.registry.enabled(turn.agent)
+        if reading.command:
+            if (
+                reading.rest.strip().lower() in ("help", "--help")
+                and reading.command.name != "ping"
+            ):
+                return help.topic(turn, reading.command.name)
+            return await gate.run(turn, reading.command, reading.rest, by_model=False)
+        if reading.line is not None:
+            return help.unknown(turn, reading.line)
+        if message.transaction:
+            for handler in (h for plugin in plugins for h in plugin.transaction_handlers):
+                if (replies := await handler(turn, message.transaction)) is not None:
+                    return replies
+            return "I was not waiting for that transaction." if reading.addressed else None
+        if message.kind == "attachment":
+            return "I cannot read attachments. Send it as text, please."
+        if not reading.addressed:
+            return await self._mind.overhear(turn)
+        for rule in (rule for plugin in plugins for rule in plugin.rules):
+            try:
+                async with asyncio.timeout(2):
+                    if (replies := await rule(turn)) is not None:
+                        return replies
+            except (Refusal, Outage):
+                raise
+            except Exception as error:  # one plugin's broken rule must not cost all plain text
+                log.warning("rule_failed", rule=rule.__name__, error=describe(error))
+        greeting = turn.text.lower().rstrip("!. ") in _GREETINGS
+        if not turn.text or (greeting and not await turn.history(1)):
+            return help.menu(turn, f"Hi, I am {turn.agent.name}.")
+        return await self._mind.answer(turn)
+
+    async def _conclude(self, reading: "_Reading", replies: list[Reply]) -> Outcome:
+        turn = reading.turn
+        for reply in replies:
+            if isinstance(reply, Text) and reply.buttons:
+                offer = {"after": turn.message.id, "commands": [b.command for b in reply.buttons]}
+                turn.state(_BUTTONS).set(turn.seat, offer, seconds=600)
+        if turn.memorable and (replies or turn.message.kind == "text"):
+            turn.effects.memory += _memory(reading, replies)
+            await self._mind.after(turn)
+        return Outcome("answered" if replies else "ignored", replies, turn.effects)
+
+
+@dataclass(slots=True)
+class _Reading:
+    turn: Turn
+    addressed: bool
+    line: str | None = None  # the text after its slash
+    command: Command | None = None
+    rest: str = ""
+
+
+async def _picked(turn: Turn) -> str | None:
+    """The button that a typed number means, if buttons answered the sender's last message."""
+    offer = await turn.state(_BUTTONS).get(turn.seat)
+    if not offer or int(turn.text[0]) > len(offer["commands"]):
+        return None
+    theirs = [entry for entry in await turn.history() if entry.speaker == turn.sender.id]
+    if not theirs or theirs[-1].message_id != offer["after"]:
+        return None
+    return str(offer["commands"][int(turn.text[0]) - 1])
+
+
+def _memory(reading: _Reading, replies: list[Reply]) -> list[Memory]:
+    turn, command = reading.turn, reading.command
+    said = f"/{command.name}" if command and command.secret else turn.text
+    texts = [said or f"[{turn.message.kind}]", *filter(None, map(remembered, replies))]
+    return [
+        Memory(
+            agent=turn.agent.id,
+            chat=turn.chat.id,
+            role="assistant" if index else "user",
+            speaker=turn.sender.id,
+            address=turn.sender.address,
+            message_id=turn.message.id,
+            text=hide_codes(text),
+            is_command=reading.line is not None,
+            created_at=datetime.now(UTC) if index else turn.message.sent_at,
+        )
+        for index, text in enumerate(texts)
+    ]

@@ -1,0 +1,224 @@
+"""The plugin API: everything a plugin can declare."""
+
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from bridge.commands import Command, Effect, Handler
+from bridge.messages import Replies, Role, TransactionReference
+from bridge.settings import Settings
+
+if TYPE_CHECKING:
+    from bridge.host import Host
+    from bridge.turn import Job, Turn
+
+H = TypeVar("H", bound=Handler)
+TurnHandler = Callable[["Turn"], Awaitable[Replies]]
+JobHandler = Callable[["Job"], Awaitable[None]]
+ActionHandler = Callable[["Turn", dict[str, Any]], Awaitable[Replies]]
+TransactionHandler = Callable[["Turn", TransactionReference], Awaitable[Replies]]
+RoleSource = Callable[["Turn"], Awaitable[Role]]
+ContextSource = Callable[["Turn"], Awaitable[str | None]]
+CheckHandler = Callable[["Host"], Awaitable[Iterable["Finding"]]]
+Service = Callable[["Host"], Awaitable[None]]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One line of the doctor's report. It holds no part of a secret."""
+
+    level: Literal["ok", "warning", "failure"]
+    variable: str  # the one to look at
+    message: str
+    fix: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    handler: CheckHandler
+    variable: str
+    network: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    name: str
+    handler: JobHandler
+    every: float | None
+    needs: type | None
+    timeout: float
+    attempts: int
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    name: str
+    handler: ActionHandler
+    role: Role
+    cancelled: ActionHandler | None
+
+
+@dataclass(frozen=True, slots=True)
+class Provider:
+    name: str
+    handler: ContextSource
+    timeout: float
+    tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    name: str
+    description: str
+    handler: TurnHandler
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluator:
+    name: str
+    handler: JobHandler
+    every: int
+
+
+class Plugin:
+    """A family of commands and what they need. A module offers one as its `plugin`.
+
+    `topics` are its other names in `/help`. `migrations` is a folder of Alembic revisions.
+    An `essential` plugin stays on whatever a character picks.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        description: str,
+        *,
+        topics: Sequence[str] = (),
+        settings: Sequence[type[Settings]] = (),
+        migrations: Path | None = None,
+        essential: bool = False,
+    ) -> None:
+        self.name = name
+        self.description = description
+        self.topics = tuple(topics)
+        self.settings = tuple(settings)
+        self.migrations = migrations
+        self.essential = essential
+        self.commands: list[Command] = []
+        self.actions: list[Action] = []
+        self.tasks: list[Task] = []
+        self.checks: list[Check] = []
+        self.services: list[Service] = []
+        self.providers: list[Provider] = []
+        self.routes: list[Route] = []
+        self.rules: list[TurnHandler] = []
+        self.evaluators: list[Evaluator] = []
+        self.role_sources: list[RoleSource] = []
+        self.transaction_handlers: list[TransactionHandler] = []
+
+    def command(
+        self,
+        name: str | None = None,
+        *,
+        aliases: Sequence[str] = (),
+        role: Role = Role.MEMBER,
+        effect: Effect = Effect.READS,
+        needs: Sequence[str] = (),
+        applies: Callable[["Turn"], Awaitable[bool]] | None = None,
+        secret: bool = False,
+        hidden: bool = False,
+        timeout: float | None = None,
+    ) -> Callable[[H], H]:
+        """Declare a command, named after its function unless told: `a_b` is `/a b`.
+
+        `needs` are variables without which it is off. `applies` says whether a model is offered
+        it now. The arguments of a `secret` command stay out of memory. A `hidden` one is left out
+        of `/help` and of a model's tools. `timeout` is in seconds.
+        """
+
+        def declare(handler: H) -> H:
+            self.commands.append(
+                Command(
+                    name=(name or handler.__name__.replace("_", " ")).strip("/ ").lower(),
+                    plugin=self.name,
+                    handler=handler,
+                    aliases=tuple(alias.strip("/ ").lower() for alias in aliases),
+                    role=role,
+                    effect=effect,
+                    needs=tuple(needs),
+                    applies=applies,
+                    secret=secret,
+                    hidden=hidden,
+                    timeout=timeout,
+                )
+            )
+            return handler
+
+        return declare
+
+    def action(
+        self, *, role: Role = Role.MEMBER, cancelled: ActionHandler | None = None
+    ) -> Callable[[ActionHandler], Action]:
+        """Declare what `/confirm` runs for a `turn.propose`. The role is checked again then."""
+        return lambda h: _add(self.actions, Action(self._name(h), h, role, cancelled))
+
+    def task(
+        self,
+        *,
+        every: float | None = None,
+        needs: type | None = None,
+        timeout: float = 60,
+        attempts: int = 8,
+    ) -> Callable[[JobHandler], Task]:
+        """Declare background work: deferred for one agent, or run for none `every` so many seconds.
+
+        Its stored name is `plugin.function`. It runs only in a process that provides `needs`.
+        """
+        return lambda h: _add(self.tasks, Task(self._name(h), h, every, needs, timeout, attempts))
+
+    def check(self, variable: str, *, network: bool = True) -> Callable[[CheckHandler], Check]:
+        """Declare a doctor check. If it raises or hangs, `variable` is blamed."""
+        return lambda h: _add(self.checks, Check(h, variable, network))
+
+    def provider(
+        self, *, timeout: float = 1.0, tokens: int = 300
+    ) -> Callable[[ContextSource], Provider]:
+        """Declare context for the model's prompt, within a time limit and a token share."""
+        return lambda h: _add(self.providers, Provider(h.__name__, h, timeout, tokens))
+
+    def evaluator(self, *, every: int = 10) -> Callable[[JobHandler], Evaluator]:
+        """Declare background work on a chat, run after `every` so many of its messages."""
+        return lambda h: _add(self.evaluators, Evaluator(self._name(h), h, every))
+
+    def route(self, handler: TurnHandler) -> TurnHandler:
+        """Declare a handler that the small model picks for plain text, by its docstring."""
+        description = " ".join((handler.__doc__ or "").split())
+        self.routes.append(Route(handler.__name__, description, handler))
+        return handler
+
+    def rule(self, handler: TurnHandler) -> TurnHandler:
+        """Declare a cheap test of plain text. Anything but None claims it, before any model."""
+        return _add(self.rules, handler)
+
+    def service(self, handler: Service) -> Service:
+        """Declare a coroutine that runs as long as the process serves, restarted if it fails."""
+        return _add(self.services, handler)
+
+    def roles(self, handler: RoleSource) -> RoleSource:
+        """Declare a source of the sender's role. The highest answer counts."""
+        return _add(self.role_sources, handler)
+
+    def on_transaction(self, handler: TransactionHandler) -> TransactionHandler:
+        """Declare what answers a transaction reference. None passes it on."""
+        return _add(self.transaction_handlers, handler)
+
+    def _name(self, handler: Callable[..., Any]) -> str:
+        return f"{self.name}.{handler.__name__}"
+
+
+T = TypeVar("T")
+
+
+def _add(items: list[T], item: T) -> T:
+    items.append(item)
+    return item

@@ -1,0 +1,63 @@
+"""What the process offers to plugins. Ask for one with `turn.use(Groups)`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from bridge.errors import Refusal, SettingError
+from bridge.messages import Agent, Chat
+
+if TYPE_CHECKING:
+    from bridge.host import Host
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Member:
+    id: str
+    wallets: tuple[str, ...]
+    is_admin: bool = False
+
+
+class Groups:
+    """The agent's chats on the wallet network. Each call raises `Refusal` with the cause."""
+
+    def __init__(self, host: "Host") -> None:
+        raise Refusal("That works only over XMTP.")
+
+    async def members(self, agent: Agent, chat_id: str) -> list[Member]:
+        raise NotImplementedError
+
+    async def add(self, agent: Agent, chat_id: str, member_ids: Sequence[str]) -> None:
+        """Those who are already members are passed over."""
+        raise NotImplementedError
+
+    async def remove(self, agent: Agent, chat_id: str, member_ids: Sequence[str]) -> None:
+        """Those who are not members are passed over."""
+        raise NotImplementedError
+
+    async def find(self, agent: Agent, address: str) -> str | None:
+        """The member id of a wallet, or None if it is not on the network."""
+        raise NotImplementedError
+
+    async def create(self, agent: Agent, name: str) -> Chat:
+        """A new group of the agent alone, whose members only its admins can change."""
+        raise NotImplementedError
+
+    async def direct(self, agent: Agent, member_id: str) -> Chat:
+        raise NotImplementedError
+
+
+class Secrets:
+    """Secrets sealed in Postgres, each under a name such as `character:AGENT:OPENAI_API_KEY`."""
+
+    def __init__(self, host: "Host") -> None:
+        raise SettingError("SECRETS_ENCRYPTION_KEY is not set, so no secret can be stored or read")
+
+    async def put(self, name: str, secret: str, *, replace: bool = True) -> None:
+        raise NotImplementedError
+
+    async def get(self, name: str) -> str | None:
+        raise NotImplementedError
+
+    async def delete(self, name: str) -> None:
+        raise NotImplementedError

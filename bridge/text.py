@@ -1,0 +1,24 @@
+"""Making other people's text safe to show and to store."""
+
+import re
+import unicodedata
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+# Letters and marks by category, but drawn as nothing.
+_BLANK = re.compile("[\u034f\u115f\u1160\u2800\u3164\uffa0\ufe00-\ufe0e\U000e0100-\U000e01ef]")
+
+
+def clean(text: str, limit: int = 80) -> str:
+    """One line of at most `limit` characters, with no control, direction or invisible ones."""
+    visible = "".join(
+        char
+        for char in _BLANK.sub("", text[: limit * 20])
+        if char.isspace() or not unicodedata.category(char).startswith("C")
+    )
+    line = " ".join(visible.split())
+    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def storable(text: str) -> str:
+    """Replace what Postgres and UTF-8 cannot hold."""
+    return _UNSTORABLE.sub("\ufffd", text)
