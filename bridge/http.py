@@ -1,0 +1,301 @@
+"""The one HTTP client for outside APIs: `await turn.use(Http).get(source, path, Model)`."""
+
+import asyncio
+import hashlib
+import ssl
+import time
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from urllib.parse import urlsplit
+from weakref import WeakValueDictionary
+
+import structlog
+from pydantic import AfterValidator, TypeAdapter, ValidationError
+
+from bridge.errors import Unavailable
+from bridge.host import Host
+
+if TYPE_CHECKING:
+    import aiohttp
+
+log = structlog.get_logger()
+T = TypeVar("T")
+_ATTEMPTS = 3
+_CACHE_BYTES = 8_000_000
+_ENTRY_BYTES = 1_000  # what an entry costs beside its body
+_LONGEST_PAUSE = 900.0
+
+
+def _base_url(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        sound = False
+    if not sound or any(char.isspace() or char in "?#" for char in url):
+        raise ValueError("should be an http:// or https:// address with no query")
+    return url.rstrip("/")
+
+
+BaseUrl = Annotated[str, AfterValidator(_base_url)]  # for a `Settings` field
+
+
+class SourceFailed(Unavailable):
+    """Names the source and the cause. It quotes no URL, header or reply, which may hold keys."""
+
+    def __init__(
+        self, source: str, reason: str, *, status: int | None = None, maybe_done: bool = False
+    ) -> None:
+        super().__init__(f"{source} {reason}.")
+        self.status = status
+        self.maybe_done = maybe_done  # the source may have acted on the request all the same
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    source: str
+    status: int
+    headers: Mapping[str, str] = field(repr=False)  # names in lower case
+    body: bytes = field(repr=False)
+
+    def parse(self, shape: type[T]) -> T:
+        """The JSON body as a pydantic model, or as any type that pydantic can check."""
+        try:
+            parsed: T = _adapter(shape).validate_json(self.body)  # type: ignore[arg-type]
+        except ValidationError:
+            reason = "sent a reply that I cannot read"
+            raise SourceFailed(self.source, reason, status=self.status, maybe_done=True) from None
+        return parsed
+
+
+@cache
+def _adapter(shape: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(shape)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Source:
+    """An outside API. All sources of one name share one rate limit in this process."""
+
+    name: str
+    url: str = field(repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    query: Mapping[str, str] = field(default_factory=dict, repr=False)
+    per_second: float = 10
+    timeout: float = 10  # for the whole call, with its waits and retries
+    max_bytes: int = 2_000_000
+    # For an API that reports errors in a 200: raise `SourceFailed`, with status 429 for a retry.
+    check: Callable[[Response], None] | None = None
+
+
+class _Pace:
+    """Spaces one source's requests. A caller that gives up takes no one's place."""
+
+    def __init__(self) -> None:
+        self._line = asyncio.Lock()
+        self._next = 0.0
+        self.paused_until = 0.0
+
+    async def take(self, per_second: float) -> None:
+        async with self._line:
+            while (wait := max(self._next, self.paused_until) - time.monotonic()) > 0:
+                await asyncio.sleep(wait)
+            self._next = time.monotonic() + 1 / per_second
+
+
+class Http:
+    def __init__(self, host: Host) -> None:
+        self._sessions: dict[bool, aiohttp.ClientSession] = {}
+        self._paces: defaultdict[str, _Pace] = defaultdict(_Pace)
+        self._cache: OrderedDict[bytes, tuple[float, Response]] = OrderedDict()
+        self._cached_bytes = 0
+        self._asking: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
+
+    async def get(self, source: Source, path: str, shape: type[T], **options: Any) -> T:
+        """A typed reply. `options` are those of `request`."""
+        return (await self.request(source, "GET", path, shape=shape, **options)).parse(shape)
+
+    async def post(self, source: Source, path: str, shape: type[T], **options: Any) -> T:
+        """A typed reply. It is sent once, unless `retry=True` says that repeating it is safe."""
+        return (await self.request(source, "POST", path, shape=shape, **options)).parse(shape)
+
+    async def request(
+        self,
+        source: Source,
+        method: str,
+        path: str = "",
+        *,
+        query: Mapping[str, str | int] | None = None,
+        json: Any = None,
+        headers: Mapping[str, str] | None = None,
+        retry: bool | None = None,
+        accept: Collection[int] = (),
+        cache: float = 0,
+        shape: Any = None,
+    ) -> Response:
+        """A reply whose status is 2xx or in `accept`. Anything else raises `SourceFailed`.
+
+        Only a GET is retried unless `retry` is given. A reply is kept for `cache` seconds, if it
+        fits `shape`. Redirects are not followed, as they would carry the key elsewhere.
+        """
+        call = {
+            "method": method,
+            "url": source.url + path,
+            "params": {**source.query, **(query or {})},
+            "headers": {"Accept": "application/json", **source.headers, **(headers or {})},
+            "json": json,
+        }
+        retry = method == "GET" if retry is None else retry
+        deadline = time.monotonic() + source.timeout
+        if not cache:
+            return await self._ask(source, call, retry, accept, deadline)
+        key = hashlib.sha256(repr((call, accept)).encode()).digest()
+        # Callers with the same question wait for the first one's answer.
+        async with self._asking.setdefault(key, asyncio.Lock()):
+            if (kept := self._cache.get(key)) and kept[0] > time.monotonic():
+                self._cache.move_to_end(key)
+                return kept[1]
+            response = await self._ask(source, call, retry, accept, deadline)
+            if shape is not None:
+                response.parse(shape)
+            self._keep(key, response, cache)
+            return response
+
+    async def _ask(
+        self,
+        source: Source,
+        call: dict[str, Any],
+        retry: bool,
+        accept: Collection[int],
+        deadline: float,
+    ) -> Response:
+        pace, attempt = self._paces[source.name], 0
+        while True:
+            attempt += 1
+            if pace.paused_until >= deadline:
+                raise _refused(source.name, 429)
+            wait = 0.25 * 2 ** (attempt - 1)
+            try:
+                response = await self._send(source, call, retry, deadline)
+                if response.status in (429, 503) and (asked := _retry_after(response)) is not None:
+                    wait = asked
+                    pace.paused_until = max(pace.paused_until, time.monotonic() + asked)
+                if response.status in accept:
+                    return response
+                if not 200 <= response.status < 300:
+                    raise _refused(source.name, response.status)
+                if source.check:
+                    source.check(response)
+                return response
+            except SourceFailed as failure:
+                passing = isinstance(failure, _Broken) or failure.status in (
+                    429,
+                    500,
+                    502,
+                    503,
+                    504,
+                )
+                late = time.monotonic() + wait >= deadline
+                if not (retry and passing) or attempt == _ATTEMPTS or late:
+                    log.info("source_failed", source=source.name, status=failure.status)
+                    raise
+            await asyncio.sleep(wait)
+
+    async def _send(
+        self, source: Source, call: dict[str, Any], retry: bool, deadline: float
+    ) -> Response:
+        import aiohttp
+
+        name, sent = source.name, False
+        session = await self._session(reuse=retry)
+        try:
+            async with asyncio.timeout(deadline - time.monotonic()):
+                await self._paces[name].take(source.per_second)
+                sent = True
+                async with session.request(**call, allow_redirects=False) as reply:
+                    body = bytearray()
+                    async for chunk in reply.content.iter_chunked(65_536):
+                        body += chunk
+                        if len(body) > source.max_bytes:
+                            raise SourceFailed(name, "sent too long a reply", maybe_done=True)
+                    headers = {key.lower(): value for key, value in reply.headers.items()}
+                    return Response(name, reply.status, headers, bytes(body))
+        except aiohttp.ClientConnectorError:
+            raise _Broken(name, "could not be reached") from None
+        except TimeoutError:
+            raise SourceFailed(name, "did not answer in time", maybe_done=sent) from None
+        except ValueError:
+            raise SourceFailed(name, "has a malformed address or key in my settings") from None
+        except (aiohttp.ClientError, OSError):
+            raise _Broken(name, "broke off its reply", maybe_done=True) from None
+
+    async def _session(self, *, reuse: bool) -> "aiohttp.ClientSession":
+        """What is sent only once gets a new connection: a stale one leaves its fate unknown."""
+        import aiohttp
+
+        if reuse not in self._sessions:
+            tls = await asyncio.to_thread(_tls)
+            if reuse not in self._sessions:
+                self._sessions[reuse] = aiohttp.ClientSession(
+                    connector=aiohttp.TCPConnector(ssl=tls, force_close=not reuse),
+                    cookie_jar=aiohttp.DummyCookieJar(),
+                    headers={"User-Agent": "vaultline"},
+                    timeout=aiohttp.ClientTimeout(),
+                )
+        return self._sessions[reuse]
+
+    def _keep(self, key: bytes, response: Response, seconds: float) -> None:
+        self._drop(key)
+        self._cache[key] = (time.monotonic() + seconds, response)
+        self._cached_bytes += len(response.body) + _ENTRY_BYTES
+        while self._cached_bytes > _CACHE_BYTES:
+            self._drop(next(iter(self._cache)))
+
+    def _drop(self, key: bytes) -> None:
+        if kept := self._cache.pop(key, None):
+            self._cached_bytes -= len(kept[1].body) + _ENTRY_BYTES
+
+    async def aclose(self) -> None:
+        while self._sessions:
+            await self._sessions.popitem()[1].close()
+
+
+class _Broken(SourceFailed):
+    """The connection failed, which is worth another try."""
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    import certifi
+
+    context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())  # some Pythons find no system store
+    return context
+
+
+def _refused(source: str, status: int) -> SourceFailed:
+    reason = {
+        401: "refused my key",
+        402: "wants payment for that",
+        403: "denied access",
+        429: "is limiting my requests for now",
+    }.get(status, "failed" if status >= 500 else "refused the request")
+    return SourceFailed(
+        source, f"{reason} (HTTP {status})", status=status, maybe_done=status >= 500
+    )
+
+
+def _retry_after(response: Response) -> float | None:
+    value = response.headers.get("retry-after", "").strip()
+    try:
+        if value.replace(".", "", 1).isdecimal():
+            seconds = float(value)
+        else:
+            seconds = parsedate_to_datetime(value).timestamp() - time.time()
+    except (ValueError, OverflowError):
+        return None
+    return min(max(seconds, 0), _LONGEST_PAUSE)
