@@ -7,6 +7,8 @@ import importlib.util
 import os
 import shutil
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -20,6 +22,23 @@ INSTALL_LOCAL = "install vaultline with its `local` extra (in a checkout: `uv sy
 def say(text: str) -> None:
     """Report progress. Standard output is kept for results."""
     print(text, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress(text: str) -> Iterator[None]:
+    """Announce a slow step, and show that it is still going."""
+    started, done = time.monotonic(), threading.Event()
+
+    def tick() -> None:
+        while not done.wait(5):
+            say(f"  still working, {time.monotonic() - started:.0f} s")
+
+    say(text)
+    threading.Thread(target=tick, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
 
 
 def has_local_extra() -> bool:

@@ -1,0 +1,131 @@
+"""anvil, solc and other people's contracts. They come from npm on first use, for their licences."""
+
+import functools
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bridge import VaultlineError
+from orchestrator.devnet import cache
+
+_MANIFEST = Path(__file__).with_name("npm")
+_OLDEST_NODE = 20
+
+
+class Artifact(NamedTuple):
+    abi: list[Any]
+    bytecode: str
+
+
+@functools.cache
+def node_bin() -> Path:
+    """The directory that holds `node` and `npm`: the machine's, or else conda-forge's."""
+    if (node := shutil.which("node")) and Path(node).with_name("npm").exists():
+        printed = subprocess.run([node, "--version"], capture_output=True, text=True).stdout
+        if (major := re.match(r"v(\d+)", printed)) and int(major[1]) >= _OLDEST_NODE:
+            return Path(node).parent
+    return cache.conda_prefix("node", ["nodejs 24.*"]) / "bin"
+
+
+def _run(program: str, *arguments: str | Path, cwd: Path) -> subprocess.CompletedProcess[str]:
+    path = f"{node_bin()}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+    return subprocess.run(
+        [node_bin() / program, *arguments],
+        cwd=cwd,
+        env=os.environ | {"PATH": path},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+
+
+def npm_project(manifest: Path, name: str, what: str) -> Path:
+    """A cached directory with the packages that `manifest`'s package-lock.json pins."""
+
+    def install(target: Path) -> None:
+        node_bin()
+        for file in ("package.json", "package-lock.json"):
+            shutil.copy(manifest / file, target)
+        with cache.progress(f"Installing {what} from npm into {target} (first use only)"):
+            flags = ["--ignore-scripts", "--legacy-peer-deps", "--no-audit", "--no-fund"]
+            done = _run("npm", "ci", "--include=optional", *flags, cwd=target)
+        if done.returncode:
+            code = re.search(r"npm (?:error|ERR!) code (\w+)", done.stderr)
+            raise VaultlineError(
+                f"Could not install {what} from npm ({code[1] if code else 'npm ci failed'}). "
+                f"Check the network and the free space in {target.parent}, then try again."
+            )
+
+    lock = (manifest / "package-lock.json").read_bytes()
+    return cache.built_once(f"{name}-{cache.digest(lock)[:8]}", install)
+
+
+def packages() -> Path:
+    """The toolchain's `node_modules`."""
+    return npm_project(_MANIFEST, "npm", "anvil, solc and contracts") / "node_modules"
+
+
+def anvil() -> Path:
+    for program in packages().glob("@foundry-rs/anvil-*/bin/anvil"):
+        return program
+    raise VaultlineError("anvil has builds only for Linux and macOS, on x86-64 and Arm.")
+
+
+def artifact(path: str) -> Artifact:
+    """A compiled contract that a package ships, by its path under `node_modules`."""
+    found = json.loads((packages() / path).read_text())
+    code = found["bytecode"]
+    return Artifact(found["abi"], code["object"] if isinstance(code, dict) else code)
+
+
+def run_node(script: str, *arguments: str, project: Path | None = None) -> str:
+    """Run an ES module that may import the toolchain's packages, and return what it prints."""
+    project = project or packages().parent
+    with tempfile.NamedTemporaryFile("w", suffix=".mjs", dir=project) as file:
+        print(script, file=file, flush=True)
+        done = _run("node", file.name, *arguments, cwd=project)
+    if done.returncode:
+        raise VaultlineError(f"A Node script failed:\n{done.stderr[-2000:]}")
+    return done.stdout
+
+
+def compiled(source: Path, name: str) -> Artifact:
+    """Contract `name` of a Solidity file, compiled again only when it or an import changes."""
+    source = source.resolve()
+    script = (_MANIFEST / "compile.mjs").read_text()
+    directory = packages().parent / "compiled"
+    directory.mkdir(exist_ok=True)
+    saved = directory / f"{source.stem}-{cache.digest(script, source.read_bytes())}.json"
+    with cache.locked(saved.with_suffix(".lock")):
+        result = json.loads(saved.read_text()) if saved.exists() else None
+        if not result or result["digest"] != _digest(source, result["files"]):
+            result = _compile(script, source)
+            cache.write_atomically(saved, json.dumps(result))
+    if name not in result["contracts"]:
+        raise VaultlineError(f"{source} has no contract {name}.")
+    return Artifact(*result["contracts"][name])
+
+
+def _compile(script: str, source: Path) -> dict[str, Any]:
+    output = json.loads(run_node(script, str(source)))
+    errors = [e["formattedMessage"] for e in output.get("errors", []) if e["severity"] == "error"]
+    if errors:
+        raise VaultlineError("\n".join([f"{source} does not compile:", *errors]))
+    files = [os.path.relpath(file, source.parent) for file in output["local"]]
+    by_file = sorted(output.get("contracts", {}).items(), key=lambda f: f[0].endswith(source.name))
+    contracts = {  # the file's own come last, and so win over an import's of the same name
+        name: (contract["abi"], "0x" + contract["evm"]["bytecode"]["object"])
+        for _, found in by_file
+        for name, contract in found.items()
+    }
+    return {"files": files, "digest": _digest(source, files), "contracts": contracts}
+
+
+def _digest(source: Path, files: list[str]) -> str:
+    paths = [source.parent / file for file in files]
+    return cache.digest(*(path.read_bytes() for path in paths if path.exists()))
