@@ -27,20 +27,26 @@ def main(settings: dict[str, Any], command: list[str]) -> int:
         extra_groups=user and [],
     )
 
+    main_thread = threading.get_ident()
+
     def stop_when_unneeded() -> None:
         if settings["users"]:
             # Held until this process ends, so that a new user waits for the stop to finish.
             fcntl.flock(os.open(settings["users"], os.O_RDONLY), fcntl.LOCK_EX)
         else:
             os.read(0, 1)  # the parent holds the other end, and never writes
-        child.send_signal(settings["signal"])
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            child.wait(settings["grace"])
-        child.kill()
+        signal.pthread_kill(main_thread, signal.SIGTERM)
 
-    signal.signal(signal.SIGTERM, lambda *_: child.send_signal(settings["signal"]))
+    def stop(*_: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        signal.setitimer(signal.ITIMER_REAL, settings["grace"])
+        child.send_signal(settings["signal"])
+
+    signal.signal(signal.SIGTERM, stop)
+    signal.signal(signal.SIGALRM, lambda *_: child.kill())
     signal.signal(signal.SIGUSR1, lambda *_: child.kill())
-    os.write(settings["report"], str(child.pid).encode())
+    with contextlib.suppress(BrokenPipeError):  # the parent is dead already
+        os.write(settings["report"], str(child.pid).encode())
     os.close(settings["report"])
     threading.Thread(target=stop_when_unneeded, daemon=True).start()
     code = child.wait()

@@ -1,6 +1,5 @@
 """Programs that are installed on first use, into a cache that all of a user's processes share."""
 
-import asyncio
 import fcntl
 import hashlib
 import importlib.util
@@ -10,11 +9,11 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
 from bridge import VaultlineError
+from orchestrator.devnet.process import Child
 
 INSTALL_LOCAL = "install vaultline with its `local` extra (in a checkout: `uv sync --extra local`)"
 
@@ -53,7 +52,9 @@ def cache_dir() -> Path:
     else:
         path = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "vaultline"
     try:
-        path.mkdir(parents=True, exist_ok=True)
+        if not path.exists():
+            path.mkdir(parents=True, exist_ok=True)
+            path.chmod(0o755)  # whatever the umask: Postgres may run as another user
     except OSError as error:
         raise VaultlineError(
             f"Cannot make the cache {path}: {error.strerror}. "
@@ -97,6 +98,7 @@ def built_once(name: str, build: Callable[[Path], None]) -> Path:
             if not done.exists():
                 shutil.rmtree(target, ignore_errors=True)  # what an interrupted build left
                 target.mkdir()
+                target.chmod(0o755)
                 build(target)
                 done.touch()
     return target
@@ -108,35 +110,14 @@ def conda_prefix(name: str, specs: list[str]) -> Path:
     def build(prefix: Path) -> None:
         if not importlib.util.find_spec("rattler"):
             raise VaultlineError(f"To run {name} on this machine, {INSTALL_LOCAL}.")
-        say(f"Installing {', '.join(specs)} from conda-forge into {prefix} (first use only)")
-        try:
-            with ThreadPoolExecutor(1) as pool:  # the caller's thread may have a loop already
-                pool.submit(lambda: asyncio.run(_install(prefix, specs))).result()
-        except Exception as error:
+        script = Path(__file__).with_name("_conda.py")
+        command = [sys.executable, "-P", str(script), str(prefix), str(cache_dir() / "conda")]
+        with progress(f"Installing {', '.join(specs)} from conda-forge (first use only)"):
+            failed = Child("The installer", command + specs, log=None).wait()
+        if failed:
             raise VaultlineError(
-                f"Could not install {name} from conda-forge ({type(error).__name__}). "
+                f"Could not install {name} from conda-forge. "
                 f"Check the network and the free space in {prefix.parent}, then try again."
-            ) from error
-        say(f"Installed {name}")
+            )
 
     return built_once(f"{name}-{digest(*specs)[:8]}", build)
-
-
-async def _install(prefix: Path, specs: list[str]) -> None:
-    from rattler import Gateway, VirtualPackage, install, solve
-
-    downloads = cache_dir() / "conda"
-    records = await solve(
-        ["conda-forge"],
-        specs,
-        gateway=Gateway(cache_dir=downloads / "repodata"),
-        virtual_packages=VirtualPackage.detect(),
-    )
-    megabytes = sum(record.size or 0 for record in records) / 1e6
-    say(f"Downloading {len(records)} packages, {megabytes:.0f} MB")
-    await install(
-        records,
-        target_prefix=prefix,
-        cache_dir=downloads / "packages",
-        show_progress=sys.stderr.isatty(),
-    )

@@ -38,7 +38,8 @@ class Anvil:
         command: list[str | Path] = [
             *(toolchain.anvil(), "--quiet", "--host", HOST, "--port", str(self.port)),
             *("--chain-id", str(CHAIN_ID), "--cache-path", self.directory / "chain-cache"),
-            *("--state", self.state, *(["--state-interval", "5"] if self._durable else [])),
+            *("--state", self.state),
+            *(["--state-interval", "5"] if self._durable else []),
         ]
         with (self.directory / "chain.lock").open("a") as lock:
             # anvil inherits the lock, so one whose parent was killed finishes saving first.

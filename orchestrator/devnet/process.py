@@ -8,7 +8,8 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from bridge import VaultlineError
@@ -21,13 +22,14 @@ class Child:
 
     With `users`, it is stopped instead when no process holds a shared lock on that file.
     It has its own session, so Ctrl-C reaches only the parent, which stops things in order.
+    Without a `log`, it prints to this process's standard error.
     """
 
     def __init__(
         self,
         name: str,
         command: Sequence[str | Path],
-        log: Path,
+        log: Path | None,
         *,
         env: Mapping[str, str] | None = None,
         cwd: str | Path | None = None,
@@ -48,8 +50,8 @@ class Child:
             "report": report,
         }
         tether = [sys.executable, "-IS", str(Path(__file__).with_name("_tether.py"))]
-        with log.open("ab") as output, open(read, "rb") as answer:
-            self._log_start = output.tell()
+        self._log_start = log.stat().st_size if log and log.exists() else 0
+        with log.open("ab") if log else nullcontext(2) as output, open(read, "rb") as answer:
             try:
                 self._tether = subprocess.Popen(
                     [*tether, json.dumps(settings), *map(str, command)],
@@ -73,6 +75,12 @@ class Child:
     def running(self) -> bool:
         return self._tether.poll() is None
 
+    def wait(self) -> int:
+        try:
+            return self._tether.wait()
+        finally:
+            self.stop()
+
     def wait_until(self, ready: Callable[[], object], seconds: float = 120) -> None:
         """Return once `ready()` is true. If it never is, stop the program and say why."""
         deadline = time.monotonic() + seconds
@@ -88,19 +96,25 @@ class Child:
             raise
 
     def failure(self, what: str) -> VaultlineError:
+        if not self.log:
+            return VaultlineError(f"{self.name} {what}.")
         with self.log.open("rb") as file:
             file.seek(max(self._log_start, self.log.stat().st_size - 2000))
             lines = file.read().decode(errors="replace").strip().splitlines()[-5:]
         return VaultlineError("\n  ".join([f"{self.name} {what}. Its log is {self.log}", *lines]))
 
     def stop(self) -> None:
-        self._tether.terminate()
-        self._tether.communicate()
+        self._end(signal.SIGTERM)
 
     def kill(self) -> None:
         """End the program as `kill -9` does."""
-        self._tether.send_signal(signal.SIGUSR1)
-        self._tether.communicate()
+        self._end(signal.SIGUSR1)
+
+    def _end(self, number: int) -> None:
+        assert self._tether.stdin
+        with self._tether.stdin:
+            self._tether.send_signal(number)
+            self._tether.wait()
 
 
 def is_free(port: int) -> bool:
@@ -119,3 +133,21 @@ def free_port(preferred: int | None = None) -> int:
     while not port or not is_free(port):
         port = random.SystemRandom().randrange(15000, 32000)
     return port
+
+
+@contextmanager
+def until_stopped() -> Iterator[None]:
+    """End the block quietly on Ctrl-C, SIGTERM or a closed terminal, and let it clean up."""
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # unless under nohup
+        numbers.append(signal.SIGHUP)
+
+    def interrupt(*_: object) -> None:
+        for number in numbers:  # a second signal ends us at once, and the tethers do the rest
+            signal.signal(number, signal.SIG_DFL)
+        raise KeyboardInterrupt
+
+    for number in numbers:
+        signal.signal(number, interrupt)
+    with suppress(KeyboardInterrupt):
+        yield

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from bridge import VaultlineError
 from orchestrator.devnet import cache
+from orchestrator.devnet.process import Child
 
 _MANIFEST = Path(__file__).with_name("npm")
 _OLDEST_NODE = 20
@@ -32,30 +33,23 @@ def node_bin() -> Path:
     return cache.conda_prefix("node", ["nodejs 24.*"]) / "bin"
 
 
-def _run(program: str, *arguments: str | Path, cwd: Path) -> subprocess.CompletedProcess[str]:
-    path = f"{node_bin()}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
-    return subprocess.run(
-        [node_bin() / program, *arguments],
-        cwd=cwd,
-        env=os.environ | {"PATH": path},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-    )
+def _environment() -> dict[str, str]:
+    return os.environ | {"PATH": f"{node_bin()}{os.pathsep}{os.environ.get('PATH', os.defpath)}"}
 
 
 def npm_project(manifest: Path, name: str, what: str) -> Path:
     """A cached directory with the packages that `manifest`'s package-lock.json pins."""
 
     def install(target: Path) -> None:
-        node_bin()
+        npm, log = node_bin() / "npm", target / "install.log"
         for file in ("package.json", "package-lock.json"):
             shutil.copy(manifest / file, target)
-        with cache.progress(f"Installing {what} from npm into {target} (first use only)"):
+        with cache.progress(f"Installing {what} from npm (first use only)"):
             flags = ["--ignore-scripts", "--legacy-peer-deps", "--no-audit", "--no-fund"]
-            done = _run("npm", "ci", "--include=optional", *flags, cwd=target)
-        if done.returncode:
-            code = re.search(r"npm (?:error|ERR!) code (\w+)", done.stderr)
+            command = [str(npm), "ci", "--include=optional", *flags]
+            failed = Child("npm", command, log, env=_environment(), cwd=target, grace=2).wait()
+        if failed:
+            code = re.search(r"npm (?:error|ERR!) code (\w+)", log.read_text())
             raise VaultlineError(
                 f"Could not install {what} from npm ({code[1] if code else 'npm ci failed'}). "
                 f"Check the network and the free space in {target.parent}, then try again."
@@ -88,7 +82,14 @@ def run_node(script: str, *arguments: str, project: Path | None = None) -> str:
     project = project or packages().parent
     with tempfile.NamedTemporaryFile("w", suffix=".mjs", dir=project) as file:
         print(script, file=file, flush=True)
-        done = _run("node", file.name, *arguments, cwd=project)
+        done = subprocess.run(
+            [node_bin() / "node", file.name, *arguments],
+            cwd=project,
+            env=_environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
     if done.returncode:
         raise VaultlineError(f"A Node script failed:\n{done.stderr[-2000:]}")
     return done.stdout

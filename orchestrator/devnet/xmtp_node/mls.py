@@ -15,7 +15,7 @@ _ASCENDING, _DESCENDING = 1, 2
 class MlsApi:
     def __init__(self, store: Store, streams: Streams, faults: Faults) -> None:
         self._store, self._streams, self._faults = store, streams, faults
-        self.methods = {
+        self.methods: dict[str, tuple[Any, Any]] = {
             "UploadKeyPackage": (pb.KeyPackageUpload, self._upload_key_package),
             "FetchKeyPackages": (pb.KeyPackageQuery, self._fetch_key_packages),
             "SendGroupMessages": (pb.GroupSend, self._send_group_messages),
