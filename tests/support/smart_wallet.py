@@ -1,0 +1,17 @@
+"""Smart wallets on the devnet's chain."""
+
+import pytest
+
+PASSKEY = b"\x07" * 64
+
+
+@pytest.fixture
+def new_smart_wallet(chain):
+    """`new_smart_wallet(*owners)` is a contract. An owner has `.address`, or is `PASSKEY`."""
+    from orchestrator.devnet.faucet import CONTRACTS
+
+    def deploy(*owners):
+        slots = [o if o is PASSKEY else int(o.address, 16).to_bytes(32) for o in owners]
+        return chain.deploy(CONTRACTS / "SmartWallet.sol", "SmartWallet", slots)
+
+    return deploy
