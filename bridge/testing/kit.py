@@ -1,6 +1,7 @@
-"""A kit for testing plugins: a chat that runs the real pipeline with no transport."""
+"""One agent and its chats, with the real pipeline and no transport."""
 
 import asyncio
+import hashlib
 import json
 import re
 import uuid
@@ -12,17 +13,14 @@ from typing import Any, Self
 from bridge import core, migrate
 from bridge.database import Database
 from bridge.host import Host
-from bridge.messages import Agent, Chat, Message, Reply, Sender, Text
+from bridge.messages import Agent, Chat, Message, Reply, Role, Sender, Text
 from bridge.pipeline import Outcome, Pipeline
-from bridge.plugin import Plugin
+from bridge.plugin import Plugin, Task
 from bridge.postgres import PostgresStore
 from bridge.registry import Registry
 from bridge.store import Deferred, Effects, MemoryStore, Post
-from bridge.turn import Job, post_memory
-
-
-def shown(reply: Reply) -> str:
-    return reply.text if isinstance(reply, Text) else f"[wallet request] {reply.preview}"
+from bridge.testing.transcript import play, shown
+from bridge.turn import Job, Turn, post_memory
 
 
 class Kit:
@@ -33,10 +31,13 @@ class Kit:
     ) -> None:
         variables = {"ELIZA_RATE_LIMIT_MAX_MESSAGES": "100000", **(env or {})}
         store = PostgresStore(db) if db else MemoryStore()
-        self.host = Host(variables, Registry([core.plugin, *plugins]), store, db)
+        own = Plugin("kit", "Gives the roles in `Kit.roles`.")
+        own.roles(self._role)
+        self.host = Host(variables, Registry([core.plugin, own, *plugins]), store, db)
         self.agent = Agent(id="0x" + "c0" * 20, address="0x" + "a9" * 20, name="agent")
         self.chat = Chat(id="chat")
         self.sender = Sender(id="member", wallets=("0x" + "11" * 20,))
+        self.roles: dict[str, Role] = {}  # by sender id
         self.jobs: dict[tuple[str, str, str], Deferred] = {}
         self.posts: dict[tuple[str, str], Post] = {}
         self.error: str | None = None  # why the last message was set aside
@@ -77,9 +78,31 @@ class Kit:
         assert found, f"no code in {preview!r}"
         return await self.say(found[0], **fields)
 
-    async def run_jobs(self) -> list[str]:
-        """Run each waiting job once, whatever its delay, and return what they posted."""
+    def person(self, name: str) -> Sender:
+        """A sender with a wallet of their own. `admin` and `owner` have those roles."""
+        if name == self.sender.id:
+            return self.sender
+        if name in ("admin", "owner"):
+            self.roles.setdefault(name, Role[name.upper()])
+        return Sender(id=name, wallets=("0x" + hashlib.sha256(name.encode()).hexdigest()[:40],))
+
+    async def plays(self, transcript: str, *, group: bool = False) -> None:
+        """Play lines of `NAME: text`, and check that the `agent:` lines are all the replies.
+
+        `NAME presses: Label` presses a button. In an agent's line, `...` stands for any text, and
+        `{name}` for a word that later lines can use. An indented line continues the one above.
+        """
+        await play(
+            transcript, _Stage(self, Chat(id="group", is_group=True) if group else self.chat)
+        )
+
+    async def run_jobs(self, *scheduled: Task) -> list[str]:
+        """Run each waiting job once, whatever its delay, and return what they posted.
+
+        Any `scheduled` tasks run too, as when their time comes.
+        """
         before, tasks = len(self.posts), self.host.registry.tasks
+        self.jobs |= {(t.name, "", ""): Deferred(t.name, "", "", "{}", 0) for t in scheduled}
         for key, waiting in list(self.jobs.items()):
             agent = replace(self.agent, id=waiting.agent)
             job = Job(self.host, agent, json.loads(waiting.args), waiting.key)
@@ -89,9 +112,35 @@ class Kit:
             await self._commit(job.effects)
         return [shown(r) for post in list(self.posts.values())[before:] for r in post.replies]
 
+    async def _role(self, turn: Turn) -> Role:
+        return self.roles.get(turn.sender.id, Role.MEMBER)
+
     async def _commit(self, effects: Effects) -> None:
         fresh = {(p.agent, p.key): p for p in effects.posts if (p.agent, p.key) not in self.posts}
         memory = [entry for post in fresh.values() for entry in post_memory(post)]
         await self.host.store.apply(replace(effects, memory=effects.memory + memory, jobs=[]))
         self.jobs |= {(job.task, job.agent, job.key): job for job in effects.jobs}
         self.posts |= fresh
+
+
+class _Stage:
+    def __init__(self, kit: Kit, chat: Chat) -> None:
+        self._kit = kit
+        self._chat = chat
+        self._buttons: dict[str, str] = {}
+        self._unread: list[str] = []
+
+    async def say(self, speaker: str, text: str, **fields: Any) -> None:
+        sender = self._kit.person(speaker)
+        for reply in await self._kit.send(text, chat=self._chat, sender=sender, **fields):
+            self._unread.append(shown(reply))
+            if isinstance(reply, Text) and not reply.listed:
+                self._buttons |= {button.label: button.command for button in reply.buttons}
+
+    async def press(self, speaker: str, label: str) -> None:
+        assert label in self._buttons, f"no button says {label!r}"
+        await self.say(speaker, self._buttons[label], kind="button", for_agent=True)
+
+    async def replies(self, expected: int) -> list[str]:
+        unread, self._unread = self._unread, []
+        return unread

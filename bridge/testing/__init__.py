@@ -1,0 +1,6 @@
+"""A kit for testing plugins: a chat that runs the real pipeline with no transport."""
+
+from bridge.testing.kit import Kit
+from bridge.testing.transcript import shown
+
+__all__ = ["Kit", "shown"]
