@@ -1,0 +1,36 @@
+// The Railway project: a worker with its volume, and Postgres. See docs/deploy.md.
+import { defineRailway, postgres, preserve, project, service, volume } from "railway/iac";
+
+export default defineRailway(() => {
+  const db = postgres("postgres");
+  const data = volume("vaultline-data", { sizeMB: 5000 });
+
+  // There is no start command: it would replace the image's entry point, which drops root.
+  const worker = service("vaultline", {
+    build: { builder: "DOCKERFILE", dockerfilePath: "Dockerfile" },
+    // Not /readyz: a worker with no agent yet, or one waiting for the lease, is a good deploy.
+    healthcheck: "/healthz",
+    healthcheckTimeout: 120,
+    replicas: 1,
+    deploy: {
+      restartPolicyType: "ALWAYS",
+      // The worker takes up to 20 s to finish its turns. Railway's default is 0.
+      drainingSeconds: 30,
+      overlapSeconds: 0,
+      sleepApplication: false,
+      requiredMountPath: "/data",
+    },
+    volumeMounts: { "/data": data },
+    env: {
+      DATABASE_URL: db.env.DATABASE_URL,
+      // Their values stay in Railway. Name here every variable that you set there.
+      XMTP_AGENT_KEY_ENCRYPTION_KEY: preserve(),
+      XMTP_DB_ENCRYPTION_KEY: preserve(),
+      ELIZA_HEALTH_DETAIL_TOKEN: preserve(),
+      BASE_RPC_URL: preserve(),
+      OPENAI_API_KEY: preserve(),
+    },
+  });
+
+  return project("vaultline", { resources: [db, data, worker] });
+});

@@ -1,0 +1,22 @@
+#!/bin/sh
+# The image's `vaultline`. A volume is mounted as root's, so hand it over and then drop root.
+# Commands typed in a shell come this way too, and so leave no file that the worker cannot open.
+set -eu
+
+volume="${RAILWAY_VOLUME_MOUNT_PATH:-/data}"
+export XMTP_DB_DIRECTORY="${XMTP_DB_DIRECTORY:-$volume/.xmtp-data}"
+export HOME="$volume"
+
+if [ "$(id -u)" != 0 ]; then
+    exec /app/bin/vaultline "$@"
+fi
+
+# If this fails, the worker or the doctor names the cause better than a shell can.
+{
+    mkdir -p "$volume" "$XMTP_DB_DIRECTORY" &&
+        chown 65534:65534 "$volume" &&
+        find "$XMTP_DB_DIRECTORY/." -xdev ! -user 65534 -exec chown -h 65534:65534 {} + &&
+        chmod 700 "$XMTP_DB_DIRECTORY"
+} || true
+
+exec setpriv --reuid 65534 --regid 65534 --clear-groups --no-new-privs /app/bin/vaultline "$@"
