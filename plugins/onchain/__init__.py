@@ -1,0 +1,41 @@
+"""What the command families share: the chain, tokens, amounts, names and simulation."""
+
+from plugins.onchain.abi import Call, Function
+from plugins.onchain.addresses import NATIVE, ZERO, Address, Who, checksum, sender_wallet
+from plugins.onchain.amounts import Amount, Percent, format_units
+from plugins.onchain.book import ETH, Book, Token
+from plugins.onchain.chain import Chain, Log, Mainnet
+from plugins.onchain.declaration import plugin
+from plugins.onchain.names import Account, Names
+from plugins.onchain.reverts import Reverted
+from plugins.onchain.rpc import Rejected
+from plugins.onchain.simulation import Simulation, simulate
+from plugins.onchain.tokens import Tokens
+
+__all__ = [
+    "ETH",
+    "NATIVE",
+    "ZERO",
+    "Account",
+    "Address",
+    "Amount",
+    "Book",
+    "Call",
+    "Chain",
+    "Function",
+    "Log",
+    "Mainnet",
+    "Names",
+    "Percent",
+    "Rejected",
+    "Reverted",
+    "Simulation",
+    "Token",
+    "Tokens",
+    "Who",
+    "checksum",
+    "format_units",
+    "plugin",
+    "sender_wallet",
+    "simulate",
+]

@@ -1,0 +1,199 @@
+"""Reading a chain. A read gives the true value or raises; it never falls back to a zero."""
+
+import asyncio
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+from pydantic import SecretStr
+
+from bridge import Host
+from plugins.onchain import abi
+from plugins.onchain.abi import Call, Function
+from plugins.onchain.addresses import checksum
+from plugins.onchain.book import BOOKS, Book, read_book
+from plugins.onchain.reverts import Reverted
+from plugins.onchain.rpc import Rejected, Rpc
+from plugins.onchain.settings import ChainSettings, urls
+
+T = TypeVar("T")
+Block = int | str
+_AGGREGATE = Function[tuple[tuple[bool, bytes], ...]](
+    "aggregate3((address,bool,bytes)[])", "(bool,bytes)[]"
+)
+_BATCH = 200
+_TOO_WIDE = re.compile(r"range|results|too (large|many|wide|big)|exceed|limit|size|time")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Log:
+    address: str
+    topics: tuple[str, ...]
+    data: bytes
+    block: int
+    transaction: str
+
+    @classmethod
+    def of(cls, raw: Mapping[str, Any]) -> Self:
+        return cls(
+            address=raw["address"].lower(),
+            topics=tuple(topic.lower() for topic in raw["topics"]),
+            data=abi.unhex(raw["data"]),
+            block=int(raw.get("blockNumber") or "0", 16),
+            transaction=raw.get("transactionHash") or "",
+        )
+
+    def address_at(self, index: int) -> str:
+        """The indexed address in a topic."""
+        return "0x" + self.topics[index][-40:]
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    number: int
+    timestamp: int
+    base_fee: int
+
+
+def _tag(block: Block) -> str:
+    return hex(block) if isinstance(block, int) else block
+
+
+class Chain:
+    """The agent's chain: `turn.use(Chain)`. Raises `Unavailable` when no RPC can answer."""
+
+    variable = "BASE_RPC_URL"
+
+    def __init__(self, host: Host) -> None:
+        settings = host.settings(ChainSettings)
+        self.book, given = self._choose(settings)
+        self.id = self.book.chain_id
+        self.name = self.book.name
+        self._rpc = Rpc(urls(given), self.book, settings.rpc_timeout_ms / 1000)
+
+    def _choose(self, settings: ChainSettings) -> tuple[Book, SecretStr]:
+        return read_book(settings.address_book or BOOKS / "base.json"), settings.base_rpc_url
+
+    async def aclose(self) -> None:
+        await self._rpc.aclose()
+
+    async def rpc(self, method: str, *params: Any) -> Any:
+        """Any JSON-RPC method. A node's own refusal, such as of a nonce, is `Rejected`."""
+        return await self._rpc.request(method, *params)
+
+    async def probe(self) -> list[str | None]:
+        return await self._rpc.probe()
+
+    async def read(self, call: Call[T], *, block: Block = "latest", sender: str | None = None) -> T:
+        """Raises `Reverted` if the call fails, or the address has no such function."""
+        await abi.ready()
+        request = {"to": call.to, "data": call.data} | ({"from": sender} if sender else {})
+        data = abi.unhex(await self.rpc("eth_call", request, _tag(block)))
+        try:
+            return call.function.result(data)
+        except ValueError:
+            reason = f"{checksum(call.to)} does not answer {call.function.name}() on {self.name}"
+            raise Reverted(reason=reason) from None
+
+    async def multicall(self, calls: Sequence[Call[Any]], *, block: Block = "latest") -> list[Any]:
+        """Each call's result, in one request, with None for each that fails."""
+        await abi.ready()
+        if len(calls) > _BATCH:
+            first = await self.multicall(calls[:_BATCH], block=block)
+            return first + await self.multicall(calls[_BATCH:], block=block)
+        if not calls:
+            return []
+        packed = [(call.to, True, abi.unhex(call.data)) for call in calls]
+        try:
+            answers = await self.read(
+                _AGGREGATE(self.book.contract("multicall3"), packed), block=block
+            )
+        except Reverted:
+            # One call can burn the gas of all, and an old block may be from before Multicall3.
+            return await asyncio.gather(*(self._attempt(call, block) for call in calls))
+        return [
+            _result(call, data) if ok else None
+            for call, (ok, data) in zip(calls, answers, strict=True)
+        ]
+
+    async def _attempt(self, call: Call[T], block: Block) -> T | None:
+        try:
+            return await self.read(call, block=block)
+        except Reverted:
+            return None
+
+    async def balance(self, address: str, block: Block = "latest") -> int:
+        """In wei."""
+        return int(await self.rpc("eth_getBalance", address, _tag(block)), 16)
+
+    async def nonce(self, address: str, block: Block = "latest") -> int:
+        return int(await self.rpc("eth_getTransactionCount", address, _tag(block)), 16)
+
+    async def code(self, address: str, block: Block = "latest") -> bytes:
+        return abi.unhex(await self.rpc("eth_getCode", address, _tag(block)))
+
+    async def block_number(self) -> int:
+        return int(await self.rpc("eth_blockNumber"), 16)
+
+    async def header(self, block: Block = "latest") -> Header:
+        if not (raw := await self.rpc("eth_getBlockByNumber", _tag(block), False)):
+            raise Rejected(self.name, -32001, "block not found")
+        fields = (raw["number"], raw["timestamp"], raw.get("baseFeePerGas") or "0")
+        return Header(*(int(field, 16) for field in fields))
+
+    async def receipt(self, transaction: str) -> dict[str, Any] | None:
+        """The node's own JSON, or None until the transaction is in a block."""
+        found: dict[str, Any] | None = await self.rpc("eth_getTransactionReceipt", transaction)
+        return found if found and found.get("blockNumber") else None
+
+    async def logs(
+        self,
+        topics: Sequence[str | Sequence[str] | None],
+        *,
+        address: str | Sequence[str] | None = None,
+        start: int = 0,
+        end: int | None = None,
+        requests: int = 64,
+    ) -> list[Log]:
+        """Logs, oldest first. A range that the RPC refuses is halved.
+
+        It raises `Rejected`, rather than give a part, when it would take more than `requests`.
+        """
+        end = await self.block_number() if end is None else end
+        query: dict[str, Any] = {"topics": topics} | ({"address": address} if address else {})
+        found: list[Log] = []
+        span = end - start + 1
+        while start <= end:
+            if (end - start) // span >= requests:
+                raise Rejected(self.name, -32005, "the range takes too many requests")
+            stop, requests = min(end, start + span - 1), requests - 1
+            try:
+                page = await self.rpc(
+                    "eth_getLogs", query | {"fromBlock": hex(start), "toBlock": hex(stop)}
+                )
+            except Rejected as rejection:
+                wide = rejection.code in (-32614, -32005) or _TOO_WIDE.search(rejection.detail)
+                if stop == start or not wide:
+                    raise
+                span = (stop - start + 1) // 2
+                continue
+            found += [Log.of(raw) for raw in page if not raw.get("removed")]
+            start = stop + 1
+        return found
+
+
+def _result(call: Call[T], data: bytes) -> T | None:
+    try:
+        return call.function.result(data)
+    except ValueError:
+        return None
+
+
+class Mainnet(Chain):
+    """Ethereum: `turn.use(Mainnet)`."""
+
+    variable = "ETH_RPC_URL"
+
+    def _choose(self, settings: ChainSettings) -> tuple[Book, SecretStr]:
+        return read_book(BOOKS / "ethereum.json"), settings.eth_rpc_url

@@ -1,0 +1,9 @@
+"""The plugin that carries the shared settings, checks and jobs. It has no commands."""
+
+from bridge import Plugin
+from plugins.onchain import doctor
+from plugins.onchain.settings import ChainSettings
+
+plugin = Plugin("onchain", "Reading the chain.", settings=[ChainSettings], essential=True)
+plugin.check("BASE_RPC_URL")(doctor.check_chain)
+plugin.check("ETH_RPC_URL")(doctor.check_ens)

@@ -1,0 +1,188 @@
+"""ENS names and Basenames, read from their registries."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from bridge import Host, Refusal, clean
+from plugins.onchain import abi
+from plugins.onchain.abi import Call, Function, keccak
+from plugins.onchain.addresses import NATIVE, ZERO, Who, checksum
+from plugins.onchain.chain import Chain, Mainnet
+from plugins.onchain.reverts import Reverted
+from plugins.onchain.tokens import Tokens
+
+_RESOLVER = Function[str]("resolver(bytes32)", "address")
+_ADDR = Function[str]("addr(bytes32)", "address")
+_CHAIN_ADDR = Function[bytes]("addr(bytes32,uint256)", "bytes")
+_NAME = Function[str]("name(bytes32)", "string")
+_TEXT = Function[str]("text(bytes32,string)", "string")
+_RESOLVE = Function[bytes]("resolve(bytes,bytes)", "bytes")
+_NAME_FOR = Function[str]("nameForAddr(address)", "string")
+_OFFCHAIN = Function[None]("OffchainLookup(address,string[],bytes,bytes4,bytes)")
+_SIMPLE = re.compile(r"(?!..--)[a-z0-9-]+(\.(?!..--)[a-z0-9-]+)+")
+_DELEGATED = b"\xef\x01\x00"  # the code of a key's account under EIP-7702
+PROFILE = ("name", "description", "url", "com.twitter", "com.github")
+
+
+class BadName(Refusal):
+    """The name is malformed, or kept where it cannot be read."""
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    address: str
+    name: str | None = None  # the name that it was asked for by
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({checksum(self.address)})" if self.name else checksum(self.address)
+
+
+def namehash(name: str) -> bytes:
+    node = bytes(32)
+    for label in reversed(name.split(".") if name else []):
+        node = keccak(node + keccak(label.encode()))
+    return node
+
+
+def _normalize(name: str) -> str | None:
+    from ens.exceptions import InvalidName
+    from ens.utils import normalize_name
+
+    try:
+        return normalize_name(name)
+    except InvalidName:
+        return None
+
+
+async def normalize(name: str) -> str:
+    """By ENSIP-15, which refuses look-alike letters. Its tables load only for unusual names."""
+    if len(name.encode(errors="replace")) <= 255:
+        if name.isascii() and _SIMPLE.fullmatch(name.lower()):
+            return name.lower()
+        if normal := await asyncio.to_thread(_normalize, name):
+            return normal
+    raise BadName(f'"{clean(name, 60)}" is not a valid name. It may hold look-alike letters.')
+
+
+class Names:
+    """`turn.use(Names)`. None means that there is no such record; a failed read raises."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._chain = host.use(Chain)
+        self._coin_type = 0x80000000 | self._chain.id  # ENSIP-11
+
+    @property
+    def ens_chain(self) -> Chain:
+        """Ethereum, unless the book names an ENS registry on the agent's own chain."""
+        own = "ens_registry" in self._chain.book.contracts
+        return self._chain if own else self._host.use(Mainnet)
+
+    async def find(self, who: Who) -> Account:
+        if who.address:
+            return Account(who.address)
+        name = await normalize(who.name or "")
+        if not (address := await self.resolve(name)):
+            raise Refusal(f"{name} does not point to an address. Check the spelling.")
+        return Account(address, name)
+
+    async def recipient(self, who: Who) -> Account:
+        """Like `find`, but refuses an address where funds would be lost."""
+        account, chain = await self.find(who), self._chain
+        if account.address == NATIVE or int(account.address, 16) < 2**16:
+            raise Refusal(f"{account.label} is a burn or system address. Funds there are lost.")
+        code = await chain.code(account.address)
+        if code and await self._host.use(Tokens).at(account.address):
+            raise Refusal(f"{account.label} is a token contract. Funds sent there are lost.")
+        if account.address in chain.book.contracts.values():
+            raise Refusal(f"{account.label} is a protocol's contract. Funds sent there are lost.")
+        if account.name and not code and (home := self._registry(account.name)[0]) is not chain:
+            there = await home.code(account.address)
+            if there and not there.startswith(_DELEGATED):
+                raise Refusal(
+                    f"{account.label} is a contract on {home.name} that does not exist on "
+                    f"{chain.name}, so funds could be lost. Ask for their {chain.name} address."
+                )
+        return account
+
+    async def resolve(self, name: str) -> str | None:
+        """The name's address for this chain, else its default one."""
+        name = await normalize(name)
+        own, default = await self._records(name, [(_CHAIN_ADDR, self._coin_type), (_ADDR,)])
+        address = "0x" + own.hex() if own and len(own) == 20 and any(own) else default
+        return None if address == ZERO else address
+
+    async def texts(self, name: str, keys: Sequence[str] = PROFILE) -> dict[str, str]:
+        """The text records that are set, cleaned and shortened."""
+        values = await self._records(await normalize(name), [(_TEXT, key) for key in keys])
+        found = {key: clean(value or "", 200) for key, value in zip(keys, values, strict=True)}
+        return {key: value for key, value in found.items() if value}
+
+    async def ens_name(self, address: str) -> str | None:
+        """The address's primary ENS name, if that name resolves back to it."""
+        (claimed,) = await self._records(f"{address[2:].lower()}.addr.reverse", [(_NAME,)])
+        return await self._verified(claimed, address)
+
+    async def basename(self, address: str) -> str | None:
+        """The address's primary name on this chain, if that name resolves back to it."""
+        contracts = self._chain.book.contracts
+        if registrar := contracts.get("ens_l2_reverse_registrar"):
+            (claimed,) = await self._chain.multicall([_NAME_FOR(registrar, address)])
+            if name := await self._verified(claimed, address):
+                return name
+        reverse = f"{address[2:].lower()}.{self._coin_type:x}.reverse"
+        if self._registry(reverse)[0] is not self._chain:
+            return None
+        (claimed,) = await self._records(reverse, [(_NAME,)])
+        return await self._verified(claimed, address)
+
+    async def _verified(self, claimed: str | None, address: str) -> str | None:
+        try:
+            if not claimed or await normalize(claimed) != claimed:
+                return None
+            own, default = await self._records(claimed, [(_CHAIN_ADDR, self._coin_type), (_ADDR,)])
+        except BadName:
+            return None
+        return claimed if address.lower() in (default, "0x" + (own or b"").hex()) else None
+
+    def _registry(self, name: str) -> tuple[Chain, str]:
+        registry = self._chain.book.contracts.get("basenames_registry")
+        if registry and name.endswith((".base.eth", f".{self._coin_type:x}.reverse")):
+            return self._chain, registry
+        return self.ens_chain, self.ens_chain.book.contract("ens_registry")
+
+    async def _records(self, name: str, wanted: Sequence[tuple[Any, ...]]) -> list[Any]:
+        """Ask the name's resolver, or its nearest parent's (ENSIP-10), each (function, *args)."""
+        (chain, registry), labels = self._registry(name), name.split(".")
+        nodes = [namehash(".".join(labels[index:])) for index in range(len(labels))]
+        resolvers = await chain.multicall([_RESOLVER(registry, node) for node in nodes])
+        if None in resolvers:
+            raise Refusal(f"The name registry on {chain.name} does not answer.")
+        if not (resolver := next((found for found in resolvers if found != ZERO), None)):
+            return [None] * len(wanted)
+        calls = [function(resolver, nodes[0], *args) for function, *args in wanted]
+        if resolver == resolvers[0]:
+            values = await chain.multicall(calls)
+            if any(value is not None for value in values):
+                return values
+        return await asyncio.gather(*(_wildcard(chain, name, call) for call in calls))
+
+
+async def _wildcard(chain: Chain, name: str, call: Call[Any]) -> Any:
+    labels = [label.encode() for label in name.split(".")]
+    wire = b"".join(bytes([len(label)]) + label for label in labels) + b"\0"
+    try:
+        return call.function.result(await chain.read(_RESOLVE(call.to, wire, abi.unhex(call.data))))
+    except Reverted as error:
+        # Following it would have the worker fetch a URL that the name's owner picked.
+        if error.data[:4] == _OFFCHAIN.selector and not name.endswith(".reverse"):
+            raise BadName(
+                f"{name} is kept off chain, where I do not look. Use its address."
+            ) from None
+        return None
+    except ValueError:
+        return None

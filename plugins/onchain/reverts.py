@@ -1,0 +1,85 @@
+"""Why a contract said no, in words."""
+
+from functools import cache
+
+from bridge import Refusal, clean
+from plugins.onchain.abi import Function
+
+_BALANCE = "the balance is too low"
+_ALLOWANCE = "the token is not approved for that amount"
+_PRICE = "the price moved past the slippage limit"
+_LATE = "the deadline has passed"
+_TRANSFER = "a token transfer failed, as happens with a low balance or a token that takes a fee"
+_MESSAGES = {
+    "STF": _TRANSFER,
+    "TF": _TRANSFER,
+    "ST": _TRANSFER,
+    "TRANSFER_FROM_FAILED": _TRANSFER,
+    "STE": "the recipient does not accept ETH",
+    "IIA": "the pool got less than was sent, so the token takes a fee that Uniswap v3 cannot carry",
+    "SPL": "the pool has too little liquidity",
+    "AS": "the amount is too small to swap",
+    "Too little received": _PRICE,
+    "Too much requested": _PRICE,
+    "Transaction too old": _LATE,
+    "ERC20: transfer amount exceeds balance": _BALANCE,
+    "ERC20: transfer amount exceeds allowance": _ALLOWANCE,
+    "ERC20: insufficient allowance": _ALLOWANCE,
+    "Pausable: paused": "the contract is paused",
+    "!keeper": "only the vault's keeper may do that",
+}
+_ERRORS = {
+    "ERC20InsufficientBalance(address,uint256,uint256)": _BALANCE,
+    "ERC20InsufficientAllowance(address,uint256,uint256)": _ALLOWANCE,
+    "ERC20InvalidReceiver(address)": "the token refuses that recipient",
+    "ERC4626ExceededMaxDeposit(address,uint256,uint256)": "that is over the vault's deposit limit",
+    "ERC4626ExceededMaxMint(address,uint256,uint256)": "that is over the vault's deposit limit",
+    "ERC4626ExceededMaxWithdraw(address,uint256,uint256)": "that is more than can be withdrawn now",
+    "ERC4626ExceededMaxRedeem(address,uint256,uint256)": "that is more than can be redeemed now",
+    "SafeERC20FailedOperation(address)": _TRANSFER,
+    "EnforcedPause()": "the contract is paused",
+    "OwnableUnauthorizedAccount(address)": "only the contract's owner may do that",
+    "Unauthorized()": "this account is not allowed to do that",
+    "InsufficientBalance()": _BALANCE,
+    "InsufficientAllowance()": _ALLOWANCE,
+    "InsufficientAllowance(uint256)": _ALLOWANCE,
+    "AllowanceExpired(uint256)": "the token's approval has expired",
+    "TransferFromFailed()": _TRANSFER,
+    "TransferFailed()": _TRANSFER,
+    "TransactionDeadlinePassed()": _LATE,
+    "V2TooLittleReceived()": _PRICE,
+    "V3TooLittleReceived()": _PRICE,
+    "V4TooLittleReceived(uint256,uint256)": _PRICE,
+}
+_PANICS = {
+    0x01: "one of the contract's own checks failed",
+    0x11: "a number overflowed, as happens when an amount is more than a balance",
+    0x12: "the contract divided by zero",
+}
+_ERROR = Function[None]("Error(string)")
+_PANIC = Function[None]("Panic(uint256)")
+
+
+@cache
+def _by_selector() -> dict[bytes, str]:
+    return {Function(signature).selector: words for signature, words in _ERRORS.items()}
+
+
+def explain(data: bytes) -> str:
+    """A clause such as `the balance is too low`. A contract's own words are quoted as data."""
+    if message := _ERROR.arguments(data):
+        return _MESSAGES.get(message[0]) or f'the contract says "{clean(message[0], 100)}"'
+    if panic := _PANIC.arguments(data):
+        return _PANICS.get(panic[0], "the contract hit an internal error")
+    if len(data) < 4:
+        return "the contract refused, and gave no reason"
+    return _by_selector().get(data[:4], f"the contract refused with its error 0x{data[:4].hex()}")
+
+
+class Reverted(Refusal):
+    """The chain answered, and the answer is that the call fails."""
+
+    def __init__(self, data: bytes = b"", reason: str | None = None) -> None:
+        self.data = data
+        self.reason = reason or explain(data)
+        super().__init__(f"That would fail: {self.reason}.")

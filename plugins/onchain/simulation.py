@@ -1,0 +1,143 @@
+"""Running calls against the chain's present state, without sending them."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from bridge import Unavailable, WalletCall
+from plugins.onchain import abi
+from plugins.onchain.addresses import NATIVE, checksum
+from plugins.onchain.chain import Chain, Log
+from plugins.onchain.reverts import Reverted
+from plugins.onchain.rpc import Rejected
+from plugins.onchain.tokens import APPROVE, TRANSFER, Tokens, balance_call
+
+TRANSFERRED = "0xddf252ad1be2c89b69c2b068fc378daa952ba7f163c4a11628f55a4df523b3ef"
+_READER = "0x" + "00" * 19 + "ff"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Simulation:
+    account: str
+    # By (holder, token), for the account and for what was watched. Network fees are left out.
+    deltas: Mapping[tuple[str, str], int] = field(default_factory=dict)
+    logs: Sequence[Log] = ()
+    results: Sequence[bytes] = ()  # what each call that ran returned
+    gas: int = 0
+    unchecked: str | None = None  # a sentence for the preview, when no RPC could simulate
+
+    @property
+    def complete(self) -> bool:
+        return self.unchecked is None
+
+    @property
+    def changes(self) -> dict[str, int]:
+        """What the account gains and loses, by token address. Losses come first."""
+        own = [(t, d) for (holder, t), d in self.deltas.items() if holder == self.account and d]
+        return dict(sorted(own, key=lambda item: item[1] > 0))
+
+    def change(self, token: str, holder: str | None = None) -> int:
+        return self.deltas.get((holder or self.account, token), 0)
+
+    async def summary(self, tokens: Tokens) -> str:
+        """The line of a preview that says what the simulation found."""
+        if self.unchecked:
+            return self.unchecked
+        return f"Simulated: {await describe_changes(tokens, self.changes) or 'no balance changes'}"
+
+
+async def describe_changes(tokens: Tokens, changes: Mapping[str, int]) -> str:
+    parts = []
+    for address, units in list(changes.items())[:8]:
+        token = await tokens.at(address)
+        amount = token.show(units) if token else f"{units} units of {checksum(address)}"
+        parts.append("+" * (units > 0) + amount)
+    return ", ".join(parts + [f"and {len(changes) - 8} more"] * (len(changes) > 8))
+
+
+def transfers(logs: Iterable[Log], account: str) -> dict[str, int]:
+    """The account's net gain of each token, as the tokens' own events tell it. An NFT counts 1."""
+    net: Counter[str] = Counter()
+    for log in logs:
+        if log.topics[:1] == (TRANSFERRED,) and len(log.topics) >= 3:
+            units = int.from_bytes(log.data[:32]) if len(log.topics) == 3 else 1
+            net[log.address] += units * (
+                (log.address_at(2) == account) - (log.address_at(1) == account)
+            )
+    return dict(sorted(((t, d) for t, d in net.items() if d), key=lambda item: item[1] > 0))
+
+
+async def simulate(
+    chain: Chain,
+    account: str,
+    calls: Sequence[WalletCall],
+    *,
+    tokens: Iterable[str] = (),
+    watch: Iterable[tuple[str, str]] = (),
+) -> Simulation:
+    """Run the calls in order from `account`. Raises `Reverted` if one fails.
+
+    The account's balances of ETH and `tokens`, and each (holder, token) in `watch`, are read
+    before and after, since events can hide a fee. Other tokens are found by their events.
+    """
+    await abi.ready()
+    account = account.lower()
+    pairs = list(dict.fromkeys([*((account, t) for t in (NATIVE, *tokens)), *watch]))
+    probes = [balance_call(chain, token, holder) for holder, token in pairs]
+    reads = [{"from": _READER, "to": probe.to, "data": probe.data} for probe in probes]
+    steps = [*reads, *(_request(account, call) for call in calls), *reads]
+    try:
+        blocks = await chain.rpc(
+            "eth_simulateV1",
+            {"blockStateCalls": [{"calls": steps}], "traceTransfers": True},
+            "latest",
+        )
+    except Rejected:
+        return await _call_only(chain, account, calls)
+    outcomes = blocks[0].get("calls", []) if blocks else []
+    if len(outcomes) != len(steps):
+        raise Unavailable(f"{chain.name}'s RPC gave a simulation that I cannot read.")
+    before, ran, after = (
+        outcomes[: len(reads)],
+        outcomes[len(reads) : -len(reads)],
+        outcomes[-len(reads) :],
+    )
+    results = [_returned(call, outcome) for call, outcome in zip(calls, ran, strict=True)]
+    logs = [Log.of(raw) for outcome in ran for raw in outcome.get("logs") or ()]
+    deltas = {(account, token): units for token, units in transfers(logs, account).items()}
+    for pair, old, new in zip(pairs, map(_number, before), map(_number, after), strict=True):
+        if old is None or new is None:
+            raise Reverted(reason=f"{checksum(pair[1])} will not say what a balance is")
+        deltas[pair] = new - old
+    gas = sum(int(outcome["gasUsed"], 16) for outcome in ran)
+    return Simulation(account=account, deltas=deltas, logs=logs, results=results, gas=gas)
+
+
+def _request(account: str, call: WalletCall) -> dict[str, str]:
+    return {"from": account, "to": call.to, "data": call.data, "value": hex(call.value)}
+
+
+def _number(outcome: Mapping[str, Any]) -> int | None:
+    data = abi.unhex(outcome.get("returnData") or "")
+    return int.from_bytes(data[:32]) if int(outcome["status"], 16) and len(data) >= 32 else None
+
+
+def _returned(call: WalletCall, outcome: Mapping[str, Any]) -> bytes:
+    data = abi.unhex(outcome.get("returnData") or "")
+    if not int(outcome["status"], 16):
+        # geth puts the revert bytes in the error, and anvil in the return data.
+        raise Reverted(data or abi.unhex((outcome.get("error") or {}).get("data") or ""))
+    if data == bytes(32) and abi.unhex(call.data)[:4] in (TRANSFER.selector, APPROVE.selector):
+        raise Reverted(reason="the token refused, and gave no reason")
+    return data
+
+
+async def _call_only(chain: Chain, account: str, calls: Sequence[WalletCall]) -> Simulation:
+    """`eth_call` keeps no state, so only the first call can be tried."""
+    data = await chain.rpc("eth_call", _request(account, calls[0]), "latest")
+    result = _returned(calls[0], {"status": "0x1", "returnData": data})
+    rest = ", and every step after the first" if len(calls) > 1 else ""
+    tried = "The first step" if rest else "The call"
+    unchecked = f"Not checked: the balance changes{rest}. {tried} runs, but my RPC cannot simulate."
+    return Simulation(account=account, results=[result], unchecked=unchecked)
