@@ -1,0 +1,1 @@
+"""Language and embedding models: which one serves a request, and what it may cost."""
