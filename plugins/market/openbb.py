@@ -1,0 +1,132 @@
+"""OpenBB's REST API, which the operator hosts."""
+
+import base64
+import re
+from datetime import date, datetime
+from typing import Annotated, Generic, NamedTuple, TypeVar
+
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, SecretStr
+
+from bridge import Host, Settings
+from bridge.http import BaseUrl, Http, Source, SourceFailed
+
+Figure = Annotated[float | None, Field(default=None, allow_inf_nan=False)]
+Day = Annotated[date, BeforeValidator(lambda value: date.fromisoformat(str(value)[:10]))]
+
+
+class MarketSettings(Settings):
+    openbb_api_base_url: BaseUrl | None = None
+    """The address of your `openbb-api` server. It turns on /mkt."""
+    openbb_api_token: SecretStr | None = None
+    """A bearer token for a proxy in front of OpenBB, or `user:password` for OpenBB's own login."""
+    openbb_providers: str = "yfinance,fmp,intrinio"
+    """The data providers that OpenBB is asked to use, in order, until one can answer."""
+
+
+class Quote(BaseModel):
+    name: str | None = None
+    exchange: str | None = None
+    currency: str | None = None
+    last_price: Figure
+    prev_close: Figure
+    change_percent: Figure  # a fraction
+    open: Figure
+    low: Figure
+    high: Figure
+    volume: Figure
+
+
+class Bar(BaseModel):
+    date: Day
+    close: Figure
+    low: Figure
+    high: Figure
+
+
+class Article(BaseModel):
+    date: Day
+    title: str
+    url: str = ""
+
+
+class Event(BaseModel):
+    date: datetime | None = None
+    country: str | None = None
+    event: str | None = None
+    importance: str | None = None
+    unit: str | None = None
+    actual: str | float | None = None
+    consensus: str | float | None = None
+    previous: str | float | None = None
+
+
+class Ratios(BaseModel):
+    period_ending: Day | None = None
+    price_to_earnings: Figure
+    price_to_book: Figure
+    price_to_sales: Figure
+    peg: Figure = Field(
+        None, validation_alias=AliasChoices("price_to_earnings_growth", "peg_ratio")
+    )
+    gross_profit_margin: Figure
+    operating_profit_margin: Figure
+    net_profit_margin: Figure
+    return_on_equity: Figure
+    return_on_assets: Figure
+    current_ratio: Figure
+    quick_ratio: Figure
+    debt_to_equity: Figure
+
+
+R = TypeVar("R", bound=BaseModel)
+
+
+class _Reply(BaseModel, Generic[R]):
+    results: list[R] | None
+
+
+class Found(NamedTuple, Generic[R]):
+    rows: list[R]
+    credit: str
+
+
+class OpenBB:
+    def __init__(self, host: Host) -> None:
+        settings = host.settings(MarketSettings)
+        self._http = host.use(Http)
+        self._providers = re.findall(r"\w+", settings.openbb_providers.lower())
+        self._source = Source(
+            name="OpenBB",
+            url=(settings.openbb_api_base_url or "").removesuffix("/api/v1") + "/api/v1",
+            headers=_login(settings.openbb_api_token),
+        )
+
+    async def rows(self, path: str, row: type[R], **query: str | int) -> Found[R]:
+        """OpenBB insists on being told a provider wherever it has several."""
+        reason = "has no provider for that among those in OPENBB_PROVIDERS"
+        for provider in self._providers:
+            try:
+                response = await self._http.request(
+                    self._source, "GET", path, query={**query, "provider": provider}, cache=60
+                )
+            except SourceFailed as failure:
+                # 422: the provider has no such data. 400 and 502: it failed, or lacks its key.
+                if failure.status not in (400, 422, 502):
+                    raise
+                if failure.status != 422:
+                    reason = "could not get that: a symbol is unknown, or its providers failed"
+                    reason += " or lack a key"
+                continue
+            shape = _Reply[row]  # type: ignore[valid-type]
+            rows = None if response.status == 204 else response.parse(shape).results
+            return Found(rows or [], f"From {provider}, through OpenBB.")
+        raise SourceFailed("OpenBB", reason)
+
+
+def _login(secret: SecretStr | None) -> dict[str, str]:
+    if not secret:
+        return {}
+    token = secret.get_secret_value()
+    if ":" in token:  # which no bearer token may hold
+        return {"Authorization": f"Basic {base64.b64encode(token.encode()).decode()}"}
+    return {"Authorization": f"Bearer {token}"}
