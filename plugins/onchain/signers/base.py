@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any, Protocol
 
 from coincurve import PublicKey
-from Crypto.Hash import keccak as _keccak
 
 from bridge import VaultlineError
+from plugins.onchain.abi import keccak
 
 
 class SignerError(VaultlineError):
@@ -39,10 +39,6 @@ class KeySigner(Signer, Protocol):
 
     async def sign_transaction(self, transaction: Mapping[str, Any]) -> bytes:
         """The bytes to broadcast. Fields are complete and named as in web3 (`chainId`, `gas`)."""
-
-
-def keccak(data: bytes) -> bytes:
-    return _keccak.new(data=data, digest_bits=256).digest()
 
 
 def text_hash(text: str) -> bytes:

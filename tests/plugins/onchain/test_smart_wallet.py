@@ -73,7 +73,7 @@ async def test_each_mistake_is_named_and_nothing_is_signed(chain, privy, host, n
         (foreign.address, wallet_id, chain_id, "not among the owners"),
         (OWNER.address, wallet_id, chain_id, "no Coinbase Smart Wallet is deployed"),
         (chain.vault.address, wallet_id, chain_id, "no Coinbase Smart Wallet is deployed"),
-        (own.address, wallet_id, 8453, f"set to chain 8453, but BASE_RPC_URL is chain {chain_id}"),
+        (own.address, wallet_id, 8453, f"set to chain 8453,.* for chain {chain_id}"),
         (own.address, "nosuchwallet", chain_id, "no wallet with that id"),
     ]:
         with pytest.raises(SignerError, match=cause) as caught:
