@@ -8,12 +8,14 @@ import uuid
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any, Self
 
 from bridge import core, migrate
 from bridge.database import Database
 from bridge.host import Host
 from bridge.messages import Agent, Chat, Message, Reply, Role, Sender, Text
+from bridge.models.scripted import ScriptedModel
 from bridge.pipeline import Outcome, Pipeline
 from bridge.plugin import Plugin, Task
 from bridge.postgres import PostgresStore
@@ -49,6 +51,11 @@ class Kit:
 
     async def __aexit__(self, *_: object) -> None:
         await self.host.aclose()
+
+    @cached_property
+    def model(self) -> ScriptedModel:
+        """From its first use, it answers every model call: see `will_say` and `will_call`."""
+        return ScriptedModel().install(self.host)
 
     async def send(self, text: str = "", **fields: Any) -> list[Reply]:
         """Handle one message. `fields` replace those of `Message`, such as `sender` or `chat`."""

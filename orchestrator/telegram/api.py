@@ -1,0 +1,58 @@
+"""Calling the Bot API."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from bridge import Host, VaultlineError, clean
+from bridge.http import Http, Source, SourceFailed
+
+UPDATES = ["message", "channel_post", "callback_query"]
+POLL_SECONDS = 25
+
+
+class _Answer(BaseModel):
+    ok: bool
+    result: Any = None
+    description: str = ""
+    parameters: dict[str, Any] = {}
+
+
+class ApiError(VaultlineError):
+    """`status` is None when there was no answer, and so the call may have taken effect."""
+
+    def __init__(self, message: str, status: int | None, parameters: dict[str, Any]) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retry_after: float | None = parameters.get("retry_after")
+        self.moved_to: int | None = parameters.get("migrate_to_chat_id")
+
+
+class Api:
+    def __init__(self, host: Host, url: str, token: str) -> None:
+        self.id = int(token.partition(":")[0])
+        self._http = host.use(Http)
+        self._url = f"{url}/bot{token}/"
+        self._secret = token.partition(":")[2]
+
+    async def call(self, method: str, **fields: Any) -> Any:
+        """Call a method once. Fields that are None are left out."""
+        source = Source(
+            name=f"Telegram (bot {self.id})",
+            url=self._url,
+            per_second=25,  # a bot may send 30 messages a second
+            timeout=20 + fields.get("timeout", 0),
+        )
+        body = {name: value for name, value in fields.items() if value is not None}
+        try:
+            response = await self._http.request(
+                source, "POST", method, json=body, accept=range(400, 500)
+            )
+            answer = response.parse(_Answer)
+        except SourceFailed as failure:
+            raise ApiError(str(failure), None, {}) from None
+        if not answer.ok:
+            cause = clean(answer.description.replace(self._secret, "…"), 150)
+            message = f"Telegram refused {method}: {cause} ({response.status})"
+            raise ApiError(message, response.status, answer.parameters)
+        return answer.result

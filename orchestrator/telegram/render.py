@@ -1,0 +1,60 @@
+"""From a reply to Telegram messages. No parse mode is set, so text is only ever text."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from bridge import Agent, Button, Host, Text, clean
+from bridge.text import storable
+
+LONGEST = 4096  # UTF-16 units
+LONG_BUTTONS = "telegram.buttons"  # the state that holds commands too long for a button
+
+
+def pieces(text: str) -> list[str]:
+    """Split at a paragraph, a line or a word where that leaves a piece at least half full."""
+    found, text = [], storable(text).strip()
+    while text:
+        head = text[:LONGEST].encode("utf-16-le")[: LONGEST * 2].decode("utf-16-le", "ignore")
+        end = len(head)
+        if end < len(text):
+            gaps = (head.rfind(gap, end // 2) for gap in ("\n\n", "\n", " "))
+            end = next((gap for gap in gaps if gap > 0), end)
+        found.append(text[:end].rstrip())
+        text = text[end:].lstrip()
+    return found
+
+
+def button_data(button: Button) -> str:
+    """The command itself, or its key in `LONG_BUTTONS` if it does not fit in 64 bytes."""
+    command = storable(button.command).encode()
+    if 0 < len(command) <= 64 and not command.startswith(b"#"):
+        return command.decode()
+    return "#" + hashlib.sha256(command).hexdigest()[:40]
+
+
+def drawn(reply: Text) -> list[Button]:
+    return [] if reply.listed else list(reply.buttons)[:100]
+
+
+def keyboard(buttons: Iterable[Button]) -> dict[str, Any] | None:
+    keys = [{"text": clean(b.label, 64) or "…", "callback_data": button_data(b)} for b in buttons]
+    rows = [keys[start : start + 2] for start in range(0, len(keys), 2)]
+    return {"inline_keyboard": rows} if rows else None
+
+
+def menu(host: Host, agent: Agent) -> list[dict[str, str]]:
+    """The command menu. Its entries are single words, so a family has one."""
+    entries = {"start": "Say hello."}
+    for command in host.registry.commands(agent):
+        word = command.name.split()[0]
+        if command.missing(host.env) or not re.fullmatch(r"[a-z0-9_]{1,32}", word):
+            continue
+        if word == command.name and command.summary:
+            entries[word] = command.summary
+        entries.setdefault(word, host.registry.plugins[command.plugin].description)
+    return [
+        {"command": word, "description": clean(text, 256) or word}
+        for word, text in list(entries.items())[:100]
+    ]

@@ -1,0 +1,192 @@
+"""A stand-in for Telegram's Bot API, with the limits that its documentation gives."""
+
+import asyncio
+import itertools
+import math
+import re
+import time
+from collections import defaultdict
+from contextlib import suppress
+
+import pytest
+
+from tests.support.stand_in import StandIn, route
+
+TOKEN = "1000:first-bot-token"
+OTHER_TOKEN = "2000:second-bot-token"
+SECRET = "webhook-secret"
+GROUP = -1001234
+USERNAMES = {TOKEN: "vault_bot", OTHER_TOKEN: "other_bot"}
+
+
+class Refused(Exception):
+    def __init__(self, status, description, **parameters):
+        self.body = {"ok": False, "error_code": status, "description": description}
+        self.body |= {"parameters": parameters} if parameters else {}
+
+
+def require(condition, description):
+    if not condition:
+        raise Refused(400, f"Bad Request: {description}")
+
+
+class BotApi(StandIn):
+    """`sent` holds the accepted messages, and `refused` the errors that it gave.
+
+    `second` shortens the second of the limits for one chat.
+    """
+
+    def __init__(self, second=1.0):
+        super().__init__()
+        self.second = second
+        self.sent, self.refused, self.answered, self.pending = [], [], [], []
+        self.webhooks, self.menus, self.moved, self.blocked = {}, {}, {}, set()
+        self._ids = itertools.count(1)
+        self._times = defaultdict(list)
+
+    def env(self, **more):
+        return {
+            "TELEGRAM_API_URL": self.url,
+            "TELEGRAM_BOT_TOKEN": TOKEN,
+            "TELEGRAM_WEBHOOK_SECRET": SECRET,
+            "TELEGRAM_ALLOWED_CHAT_IDS": str(GROUP),
+            "TELEGRAM_ALLOW_PRIVATE_DMS": "true",
+            **more,
+        }
+
+    def message(self, text=None, user=7, chat=None, **fields):
+        """The update that Telegram makes of a user's message."""
+        chat = chat or user
+        message = {
+            "message_id": next(self._ids),
+            "date": int(time.time()),
+            "chat": {"id": chat, "type": "private" if chat > 0 else "supergroup"},
+            "from": {"id": user, "is_bot": False, "first_name": "Ada", "username": f"user{user}"},
+            **({"text": text} if text else {}),
+            **fields,
+        }
+        return {"update_id": next(self._ids), "message": message}
+
+    def press(self, label, user=7):
+        """The update for a press on the newest button with this label."""
+        sent, key = next(
+            (sent, key)
+            for sent in reversed(self.sent)
+            for row in sent.get("reply_markup", {}).get("inline_keyboard", ())
+            for key in row
+            if key["text"] == label
+        )
+        query = {
+            "id": str(next(self._ids)),
+            "from": {"id": user, "is_bot": False, "first_name": "Ada"},
+            "chat_instance": "1",
+            "message": sent["result"],
+            "data": key["callback_data"],
+        }
+        return {"update_id": next(self._ids), "callback_query": query}
+
+    @route("POST", "/bot{token}/{method}")
+    async def call(self, request):
+        token, method = request.match_info["token"], request.match_info["method"]
+        try:
+            if token not in USERNAMES:
+                raise Refused(401, "Unauthorized")
+            if not (handler := getattr(self, f"_api_{method.lower()}", None)):
+                raise Refused(404, "Not Found")
+            return {"ok": True, "result": await handler(token, await request.json())}
+        except Refused as refusal:
+            self.refused.append(refusal.body)
+            return self.reply(refusal.body, refusal.body["error_code"])
+
+    async def _api_getme(self, token, body):
+        return {
+            "id": int(token.split(":")[0]),
+            "is_bot": True,
+            "first_name": "Vault",
+            "username": USERNAMES[token],
+            "can_read_all_group_messages": False,
+        }
+
+    async def _api_sendmessage(self, token, body):
+        chat, text = int(body["chat_id"]), body.get("text", "")
+        if chat in self.blocked:
+            raise Refused(403, "Forbidden: bot was blocked by the user")
+        if chat in self.moved:
+            upgraded = "Bad Request: group chat was upgraded to a supergroup chat"
+            raise Refused(400, upgraded, migrate_to_chat_id=self.moved[chat])
+        require(text.strip(), "message text is empty")
+        require(len(text.encode("utf-16-le")) <= 2 * 4096, "message is too long")
+        if body.get("parse_mode"):
+            bare = re.sub(r"\\.|&\w+;", "", text)
+            require(not re.search(r"[_*`\[<&]", bare), "can't parse entities")
+        for row in body.get("reply_markup", {}).get("inline_keyboard", ()):
+            for key in row:
+                require(key["text"], "text buttons must have a text")
+                require(1 <= len(key["callback_data"].encode()) <= 64, "BUTTON_DATA_INVALID")
+        self._limit(token, chat)
+        result = {
+            "message_id": next(self._ids),
+            "date": int(time.time()),
+            "chat": {"id": chat},
+            "from": await self._api_getme(token, {}),
+            "text": text,
+        }
+        if topic := body.get("message_thread_id"):
+            result |= {"message_thread_id": topic, "is_topic_message": True}
+        self.sent.append(body | {"token": token, "result": result, "at": time.monotonic()})
+        return result
+
+    def _limit(self, token, chat):
+        now = time.monotonic()
+        limits = [((token, chat), 1, self.second), (token, 30, 1)]
+        limits += [((token, chat), 20, 60 * self.second)] if chat < 0 else []
+        for key, most, span in limits:
+            if len(times := self._times[key]) >= most and (wait := times[-most] + span - now) > 0:
+                after = math.ceil(wait)
+                raise Refused(429, f"Too Many Requests: retry after {after}", retry_after=after)
+        self._times[token].append(now)
+        self._times[token, chat].append(now)
+
+    async def _api_answercallbackquery(self, token, body):
+        self.answered.append(body["callback_query_id"])
+        return True
+
+    async def _api_setwebhook(self, token, body):
+        require(body["url"].startswith("https://"), "bad webhook: An HTTPS URL must be provided")
+        secret = body.get("secret_token", "-")
+        require(re.fullmatch(r"[A-Za-z0-9_-]{1,256}", secret), "secret token is not allowed")
+        self.webhooks[token] = body
+        return True
+
+    async def _api_deletewebhook(self, token, body):
+        self.webhooks.pop(token, None)
+        return True
+
+    async def _api_getwebhookinfo(self, token, body):
+        hook = self.webhooks.get(token, {"url": ""})
+        shown = {name: value for name, value in hook.items() if name != "secret_token"}
+        return {"has_custom_certificate": False, "pending_update_count": 0, **shown}
+
+    async def _api_setmycommands(self, token, body):
+        require(len(body["commands"]) <= 100, "BOT_COMMANDS_TOO_MUCH")
+        for entry in body["commands"]:
+            require(re.fullmatch(r"[a-z0-9_]{1,32}", entry["command"]), "BOT_COMMAND_INVALID")
+            require(1 <= len(entry["description"]) <= 256, "BOT_COMMAND_DESCRIPTION_INVALID")
+        self.menus[token] = body["commands"]
+        return True
+
+    async def _api_getupdates(self, token, body):
+        if token in self.webhooks:
+            raise Refused(409, "Conflict: can't use getUpdates method while webhook is active")
+        self.pending[:] = [u for u in self.pending if u["update_id"] >= body.get("offset", 0)]
+        with suppress(TimeoutError):
+            async with asyncio.timeout(body.get("timeout", 0)):
+                while not (self.pending or self._closing.is_set()):
+                    await asyncio.sleep(0.02)
+        return self.pending[: body.get("limit", 100)]
+
+
+@pytest.fixture
+async def bot_api():
+    async with BotApi() as api:
+        yield api
