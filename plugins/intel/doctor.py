@@ -1,0 +1,38 @@
+"""Whether each source that has a key accepts it."""
+
+import asyncio
+from collections.abc import Awaitable
+
+from bridge import Finding, Host, Unavailable
+from plugins.intel.debank import DeBank
+from plugins.intel.history import Transfer
+from plugins.intel.labels import Labels
+from plugins.onchain import Chain
+from plugins.onchain.explorers import Explorers
+
+
+async def _try(variable: str, name: str, question: Awaitable[object]) -> Finding:
+    try:
+        await question
+    except Unavailable as error:
+        return Finding("warning", variable, str(error), f"Check the key and its plan at {name}.")
+    return Finding("ok", variable, f"{name} answers.")
+
+
+async def check_sources(host: Host) -> list[Finding]:
+    chain, explorers = host.use(Chain), host.use(Explorers)
+    address = chain.book.contract("multicall3")
+    query: dict[str, str | int] = {"address": address, "page": 1, "offset": 1, "sort": "asc"}
+    tries = [
+        _try(
+            f"{explorer.source.name.upper()}_API_KEY",
+            explorer.source.name,
+            explorers.rows(chain.id, "account.txlist", Transfer, query, only=explorer),
+        )
+        for explorer in explorers.all
+    ]
+    if (debank := host.use(DeBank)).on:
+        tries.append(_try("DEBANK_ACCESS_KEY", "DeBank", debank.probe()))
+    if (labels := host.use(Labels)).on:
+        tries.append(_try("WALLET_LABELS_API_KEY", "WalletLabels", labels.wallet_labels(address)))
+    return await asyncio.gather(*tries)

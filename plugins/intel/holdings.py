@@ -1,0 +1,61 @@
+"""What an address holds on the agent's chain. Balances come from the chain itself."""
+
+import asyncio
+
+from pydantic import BaseModel, Field
+
+from bridge import Turn, Unavailable
+from plugins.onchain import Chain, Rejected, Tokens
+from plugins.onchain.abi import address_topic, topic
+from plugins.onchain.explorers import Explorers
+from plugins.onchain.tokens import BALANCE_OF
+
+_MOST = 200  # other tokens whose balance is read
+
+
+class _Held(BaseModel):
+    address: str = Field(validation_alias="contractAddress", pattern=r"^0x[0-9a-fA-F]{40}$")
+    type: str = ""
+
+
+async def balances(turn: Turn, address: str) -> list[str]:
+    chain = turn.use(Chain)
+    tokens = list(chain.book.tokens.values())
+    found = await turn.use(Tokens).balances(tokens, address)
+    return [f"Balances on {chain.name}:"] + [
+        f"• {token.label}: unknown, the token did not answer"
+        if units is None
+        else f"• {token.about(units)}"
+        for token, units in zip(tokens, found, strict=True)
+        if units != 0 or token.is_native or token.is_dollar
+    ]
+
+
+async def other_tokens(turn: Turn, address: str, shown: int) -> list[str]:
+    """Those outside the address book."""
+    chain = turn.use(Chain)
+    listed = [t for t in dict.fromkeys(await _seen(turn, address)) if not chain.book.token_at(t)]
+    units = await chain.multicall([BALANCE_OF(token, address) for token in listed[:_MOST]])
+    held = [(token, amount) for token, amount in zip(listed, units, strict=False) if amount]
+    tokens = await asyncio.gather(*(turn.use(Tokens).at(token) for token, _ in held[:shown]))
+    lines = [f"• {t.about(amount)}" for t, (_, amount) in zip(tokens, held, strict=False) if t]
+    if more := len(held) - len(lines):
+        lines.append(f"• and {more} more")
+    if len(listed) > _MOST:
+        lines.append(f"• and {len(listed) - _MOST} that I did not read")
+    return ["Other tokens:", *lines] if lines else []
+
+
+async def _seen(turn: Turn, address: str) -> list[str]:
+    chain, explorers = turn.use(Chain), turn.use(Explorers)
+    if explorers.blockscout:
+        rows = await explorers.rows(
+            chain.id, "account.tokenlist", _Held, {"address": address}, only=explorers.blockscout
+        )
+        return [row.address.lower() for row in rows if row.type == "ERC-20"]
+    received = [topic("Transfer(address,address,uint256)"), None, address_topic(address)]
+    try:
+        logs = await chain.logs(received, requests=1)
+    except Rejected:
+        raise Unavailable("listing them needs BLOCKSCOUT_API_KEY with this RPC.") from None
+    return [log.address for log in reversed(logs) if len(log.topics) == 3]

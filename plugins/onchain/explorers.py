@@ -1,0 +1,112 @@
+"""An account's history, from Blockscout or Etherscan, which take the same requests."""
+
+import time
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, SecretStr
+
+from bridge import Host, Settings, Unavailable
+from bridge.http import BaseUrl, Http, Response, Source, SourceFailed
+
+R = TypeVar("R", bound=BaseModel)
+KEYS = "BLOCKSCOUT_API_KEY|ETHERSCAN_API_KEY"
+_REFUSAL_SECONDS = 600  # Etherscan throttles an address that keeps sending a bad key
+
+
+class ExplorerSettings(Settings):
+    blockscout_api_key: SecretStr | None = None
+    """A Blockscout key, for age, funders, tokens and approvals. A free one covers Base."""
+    blockscout_api_url: BaseUrl = "https://api.blockscout.com/v2/api"
+    """Where Blockscout's Etherscan-style API is."""
+    etherscan_api_key: SecretStr | None = None
+    """An Etherscan key, asked after Blockscout. Base and name tags need a paid plan."""
+    etherscan_api_url: BaseUrl = "https://api.etherscan.io/v2/api"
+    """Where Etherscan's API is."""
+
+
+class _Envelope(BaseModel):
+    status: str = "0"
+    message: str = ""
+    result: Any = None
+
+
+class _Rows(BaseModel, Generic[R]):
+    result: list[R] | None
+
+
+def _check(response: Response) -> None:
+    """Errors come as HTTP 200 with status 0, and so does an empty list."""
+    reply = response.parse(_Envelope)
+    if isinstance(reply.result, list) and (reply.status == "1" or reply.result):
+        return
+    if not reply.result and reply.message.startswith("No ") and "found" in reply.message:
+        return
+    said = f"{reply.message} {reply.result}".lower()
+    if "rate limit" in said:
+        raise SourceFailed(response.source, "is limiting my requests for now", status=429)
+    if "invalid api key" in said:
+        raise SourceFailed(response.source, "refused my key", status=401)
+    if "upgrade" in said:
+        raise SourceFailed(response.source, "wants a paid plan for that", status=402)
+    raise SourceFailed(response.source, "reported an error")
+
+
+@dataclass(frozen=True, slots=True)
+class Explorer:
+    source: Source
+    chain_parameter: str
+
+
+def _explorer(
+    name: str, url: str, key: SecretStr | None, parameter: str, per_second: float
+) -> Explorer | None:
+    if not key:
+        return None
+    query = {"apikey": key.get_secret_value()}
+    source = Source(name=name, url=url, query=query, per_second=per_second, check=_check)
+    return Explorer(source, parameter)
+
+
+class Explorers:
+    def __init__(self, host: Host) -> None:
+        given = host.settings(ExplorerSettings)
+        self._http = host.use(Http)
+        self._refused: dict[tuple[str, int, str], tuple[float, str]] = {}
+        # The rates are those of the free plans.
+        self.blockscout = _explorer(
+            "Blockscout", given.blockscout_api_url, given.blockscout_api_key, "chain_id", 5
+        )
+        self.etherscan = _explorer(
+            "Etherscan", given.etherscan_api_url, given.etherscan_api_key, "chainid", 3
+        )
+        self.all = [explorer for explorer in (self.blockscout, self.etherscan) if explorer]
+
+    async def rows(
+        self,
+        chain_id: int,
+        action: str,
+        row: type[R],
+        query: dict[str, str | int],
+        *,
+        cache: float = 300,
+        only: Explorer | None = None,
+    ) -> list[R]:
+        """The rows of an action such as `account.txlist`, from the first explorer that answers."""
+        module, _, name = action.partition(".")
+        shape = _Rows[row]  # type: ignore[valid-type]
+        causes = []
+        for explorer in [only] if only else self.all:
+            key = (explorer.source.name, chain_id, action)
+            if (refused := self._refused.get(key)) and refused[0] > time.monotonic():
+                causes.append(refused[1])
+                continue
+            asked = {explorer.chain_parameter: chain_id, "module": module, "action": name, **query}
+            try:
+                reply = await self._http.get(explorer.source, "", shape, query=asked, cache=cache)
+                return reply.result or []
+            except SourceFailed as failure:
+                causes.append(str(failure))
+                if failure.status in (401, 402):
+                    self._refused[key] = (time.monotonic() + _REFUSAL_SECONDS, str(failure))
+        raise Unavailable(" ".join(causes) or "That needs BLOCKSCOUT_API_KEY or ETHERSCAN_API_KEY.")
