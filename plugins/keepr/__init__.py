@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from bridge import Plugin, Role, Turn
+from plugins.keepr import rows
 from plugins.onchain.vaults import chat_vault
 
 plugin = Plugin(
@@ -16,3 +17,6 @@ plugin = Plugin(
 async def vault_role(turn: Turn) -> Role:
     vault = await chat_vault(turn, turn.chat)
     return vault.role(turn.sender.wallets) if vault else Role.MEMBER
+
+
+__all__ = ["plugin", "rows"]

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from bridge import Agent, Chat, Context, Host, Refusal, Role, Turn
+from plugins.onchain.chain import Chain
 
 _SELECT = """select v.*, b.agent from public.keepr_vaults v
              left join vaultline.vault_agents b on b.vault = lower(v.vault_address)"""
@@ -68,6 +69,10 @@ async def all_vaults(host: Host) -> list[Vault]:
     return await _load(host, None, "")
 
 
+async def has_vault(turn: Turn) -> bool:
+    return await chat_vault(turn, turn.chat) is not None
+
+
 async def require_vault(turn: Turn) -> Vault:
     if vault := await chat_vault(turn, turn.chat):
         return vault
@@ -90,6 +95,14 @@ def require_bound(context: Context, vault: Vault) -> Vault:
     if vault.agent != context.agent.id:
         raise Refusal("Another agent acts for this vault, so I leave that to it.")
     return vault
+
+
+def require_chain(context: Context, vault: Vault) -> Chain:
+    """The agent's chain, if the vault is on it."""
+    chain = context.use(Chain)
+    if vault.chain_id != chain.id:
+        raise Refusal(f"This vault is on chain {vault.chain_id}, and I am on {chain.name}.")
+    return chain
 
 
 async def _load(host: Host, asking: Agent | None, where: str, **values: str) -> list[Vault]:

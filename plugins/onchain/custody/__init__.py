@@ -1,0 +1,25 @@
+"""Moving an agent's or the keeper's funds: the only code that signs a transaction.
+
+A command builds a `Plan` and returns `await propose(turn, vault, wallet, plan)`. The preview, the
+confirmation, the caps, the signing and the report of the outcome all follow from that.
+"""
+
+from plugins.onchain.custody import doctor
+from plugins.onchain.custody.declaration import plugin
+from plugins.onchain.custody.plan import Plan
+from plugins.onchain.custody.proposals import propose, rehearse, submit
+from plugins.onchain.custody.wallets import Wallet, find_wallet, keeper_wallet, vault_wallet
+
+plugin.check("PRIVY_APP_ID", network=False)(doctor.check_transfers)
+
+__all__ = [
+    "Plan",
+    "Wallet",
+    "find_wallet",
+    "keeper_wallet",
+    "plugin",
+    "propose",
+    "rehearse",
+    "submit",
+    "vault_wallet",
+]

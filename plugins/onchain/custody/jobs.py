@@ -1,0 +1,67 @@
+"""The background work that follows each confirmed transfer, and tells its chat."""
+
+from dataclasses import replace
+
+from bridge import Job, Transaction
+from plugins.onchain.book import Book
+from plugins.onchain.chain import Chain
+from plugins.onchain.custody import transfers
+from plugins.onchain.custody.declaration import plugin
+from plugins.onchain.custody.driver import SIGN_SECONDS, Driver
+from plugins.onchain.custody.transfers import UNDER_WAY, Transfer
+
+_SLOW_SECONDS = 180
+
+
+def links(book: Book, transfer: Transfer) -> list[str]:
+    """Its mined transactions, and while it waits the newest that is signed."""
+    waiting = transfer.signed[-1:] if transfer.state in UNDER_WAY else []
+    return [book.link(hash) for hash in dict.fromkeys([*transfer.hashes, *waiting])]
+
+
+@plugin.task(timeout=120)
+async def follow(job: Job) -> None:
+    transfer = await job.use(Driver).advance(job.key)
+    if not transfer or transfer.announced or not transfer.confirmed_at:
+        return
+    title = f"#{transfer.number}: {transfer.plan.summary}"
+    seen = links(job.use(Chain).book, transfer)
+    if transfer.state in UNDER_WAY:
+        if transfer.age > _SLOW_SECONDS:
+            lines = [f"Still waiting, {title}", "Do not ask again: I will say how it ends.", *seen]
+            job.post(transfer.chat, "\n".join(lines), key=f"transfer/{transfer.id}/slow")
+        job.defer(follow, key=job.key, delay=min(30, max(1, transfer.idle / 10)))
+        return
+    mined = transfer.state == "mined"
+    lines = [f"{'Done' if mined else 'Failed'}, {title}", transfer.outcome or "", *seen]
+    job.post(transfer.chat, "\n".join(filter(None, lines)), key=f"transfer/{transfer.id}")
+    if (then := transfer.plan.then) and (task := job.host.registry.tasks.get(then[0])):
+        last = transfer.hashes[-1] if transfer.hashes else None
+        job.defer(task, {**then[1], "mined": mined, "transaction": last}, key=transfer.id)
+
+    async def announced(tx: Transaction) -> None:
+        await tx.rows(
+            "update vaultline.transfers set announced = true where id = cast(:id as uuid)",
+            id=transfer.id,
+        )
+
+    job.on_commit(announced)
+
+
+@plugin.task(every=60, timeout=300)
+async def sweep(job: Job) -> None:
+    """Pick up transfers whose job ran out of attempts, or whose agent is served no more."""
+    left = await transfers.select(
+        job.db,
+        """confirmed_at is not null and not announced
+           and updated_at < now() - make_interval(secs => :seconds)
+           and (state = any(:states) or updated_at > now() - interval '1 day')""",
+        limit=50,
+        seconds=SIGN_SECONDS,
+        states=list(UNDER_WAY),
+    )
+    for transfer in left:
+        await job.use(Driver).advance(transfer.id)
+        theirs = Job(job.host, replace(job.agent, id=transfer.agent), {})
+        theirs.effects = job.effects
+        theirs.defer(follow, key=transfer.id)

@@ -1,0 +1,75 @@
+"""The limits on what is signed. A limit that cannot be read is an error, never its default."""
+
+import re
+from decimal import Decimal
+from typing import Annotated
+
+from pydantic import Field, SecretStr, field_validator
+
+from bridge import Count, Flag, Number, Settings
+from plugins.onchain.addresses import parse_address
+from plugins.onchain.signers import LocalSigner, SignerError
+
+Limit = Annotated[Decimal, Field(ge=0, lt=10**30)]
+
+
+class TransferSettings(Settings):
+    """Agents' funds"""
+
+    send_max_usdc: Limit = Decimal(1000)
+    """The most USDC in one transfer from a vault's agent wallet."""
+    send_daily_usdc: Limit = Decimal(5000)
+    """The most USDC for one vault in a day."""
+    send_max_eth: Limit = Decimal(1)
+    """The most ETH in one transfer that gets nothing back."""
+    send_daily_eth: Limit = Decimal(5)
+    """The most ETH in such transfers for one vault in a day."""
+    trade_max_eth: Limit = Decimal(10)
+    """The most ETH in one trade, such as `/coin buy`."""
+    trade_daily_eth: Limit = Decimal(10)
+    """The most ETH in trades for one vault in a day."""
+    transfer_allowed_targets: frozenset[str] = frozenset()
+    """If set, the only addresses that an agent wallet may pay or call, with commas between."""
+    transfer_cooldown_seconds: Annotated[int, Field(ge=0)] = 60
+    """The least time between two of a vault's `/send`s, or two of its `/coin` writes."""
+    transfer_max_fee_eth: Limit = Decimal("0.02")
+    """The most that one transaction may offer as its network fee."""
+    transfer_bump_seconds: Number = 45
+    """How long a transaction may wait before it is signed again with a higher fee."""
+    transfer_confirmations: Count = 1
+    """How many blocks, its own included, make a transaction final."""
+
+    @field_validator("transfer_allowed_targets", mode="before")
+    @classmethod
+    def _addresses(cls, text: str) -> frozenset[str]:
+        try:
+            found = frozenset(map(parse_address, re.findall(r"[^\s,]+", text)))
+        except ValueError as error:
+            raise ValueError(f"has a wrong entry. {error}") from None
+        if not found:
+            raise ValueError("lists no address")
+        return found
+
+
+class KeeperKeySettings(Settings):
+    """The keeper's key"""
+
+    keepr_private_key: SecretStr | None = None
+    """The key that signs `tend`, `report` and auction sweeps. It needs ETH for fees only."""
+    eliza_cre_dry_run: Flag = False
+    """The keeper shows what it would do, and signs nothing."""
+    dry_run: Flag = False
+    """The same. Either one turns it on."""
+
+    @field_validator("keepr_private_key")
+    @classmethod
+    def _is_a_key(cls, value: SecretStr) -> SecretStr:
+        try:
+            LocalSigner(value.get_secret_value())
+        except SignerError:
+            raise ValueError("should be a private key of 64 hex digits") from None
+        return value
+
+    @property
+    def dry(self) -> bool:
+        return self.eliza_cre_dry_run or self.dry_run
