@@ -11,6 +11,7 @@ from plugins.onchain.reverts import Reverted
 from plugins.onchain.rpc import Rejected
 from plugins.onchain.simulation import Simulation, simulate
 from plugins.onchain.tokens import Tokens
+from plugins.onchain.wallet_requests import wallet_request
 
 __all__ = [
     "ETH",
@@ -38,4 +39,5 @@ __all__ = [
     "plugin",
     "sender_wallet",
     "simulate",
+    "wallet_request",
 ]

@@ -3,7 +3,10 @@
 from bridge import Plugin
 from plugins.onchain import doctor
 from plugins.onchain.settings import ChainSettings
+from plugins.onchain.signers import PrivySettings
 
-plugin = Plugin("onchain", "Reading the chain.", settings=[ChainSettings], essential=True)
+plugin = Plugin(
+    "onchain", "Reading the chain.", settings=[ChainSettings, PrivySettings], essential=True
+)
 plugin.check("BASE_RPC_URL")(doctor.check_chain)
 plugin.check("ETH_RPC_URL")(doctor.check_ens)

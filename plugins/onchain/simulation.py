@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from bridge import Unavailable, WalletCall
+from bridge import Refusal, Unavailable, WalletCall
 from plugins.onchain import abi
 from plugins.onchain.addresses import NATIVE, checksum
+from plugins.onchain.book import Token
 from plugins.onchain.chain import Chain, Log
 from plugins.onchain.reverts import Reverted
 from plugins.onchain.rpc import Rejected
@@ -22,14 +23,22 @@ class Simulation:
     account: str
     # By (holder, token), for the account and for what was watched. Network fees are left out.
     deltas: Mapping[tuple[str, str], int] = field(default_factory=dict)
-    logs: Sequence[Log] = ()
+    logs_by_call: Sequence[Sequence[Log]] = ()
+    gas_by_call: Sequence[int] = ()
     results: Sequence[bytes] = ()  # what each call that ran returned
-    gas: int = 0
     unchecked: str | None = None  # a sentence for the preview, when no RPC could simulate
 
     @property
     def complete(self) -> bool:
         return self.unchecked is None
+
+    @property
+    def logs(self) -> list[Log]:
+        return [log for logs in self.logs_by_call for log in logs]
+
+    @property
+    def gas(self) -> int:
+        return sum(self.gas_by_call)
 
     @property
     def changes(self) -> dict[str, int]:
@@ -40,17 +49,27 @@ class Simulation:
     def change(self, token: str, holder: str | None = None) -> int:
         return self.deltas.get((holder or self.account, token), 0)
 
-    async def summary(self, tokens: Tokens) -> str:
+    async def summary(self, tokens: Tokens, known: Sequence[Token] = ()) -> str:
         """The line of a preview that says what the simulation found."""
         if self.unchecked:
             return self.unchecked
-        return f"Simulated: {await describe_changes(tokens, self.changes) or 'no balance changes'}"
+        changes = await describe_changes(tokens, self.changes, known)
+        return f"Simulated: {changes or 'no balance changes'}"
+
+    def require(self, spends: Mapping[str, int], receives: Mapping[str, int]) -> None:
+        """Refuse a loss above `spends` or a gain below `receives`, both by token address."""
+        if any(-units > spends.get(token, 0) for token, units in self.changes.items()):
+            raise Refusal("In simulation that takes more from the wallet than asked, so I stopped.")
+        if self.complete and any(self.change(token) < least for token, least in receives.items()):
+            raise Refusal("In simulation that gives the wallet less than it should, so I stopped.")
 
 
-async def describe_changes(tokens: Tokens, changes: Mapping[str, int]) -> str:
-    parts = []
+async def describe_changes(
+    tokens: Tokens, changes: Mapping[str, int], known: Sequence[Token] = ()
+) -> str:
+    parts, named = [], {token.address: token for token in known}
     for address, units in list(changes.items())[:8]:
-        token = await tokens.at(address)
+        token = named.get(address) or await tokens.at(address)
         amount = token.show(units) if token else f"{units} units of {checksum(address)}"
         parts.append("+" * (units > 0) + amount)
     return ", ".join(parts + [f"and {len(changes) - 8} more"] * (len(changes) > 8))
@@ -104,14 +123,17 @@ async def simulate(
         outcomes[-len(reads) :],
     )
     results = [_returned(call, outcome) for call, outcome in zip(calls, ran, strict=True)]
-    logs = [Log.of(raw) for outcome in ran for raw in outcome.get("logs") or ()]
-    deltas = {(account, token): units for token, units in transfers(logs, account).items()}
+    logs = [[Log.of(raw) for raw in outcome.get("logs") or ()] for outcome in ran]
+    told = transfers((log for some in logs for log in some), account)
+    deltas = {(account, token): units for token, units in told.items()}
     for pair, old, new in zip(pairs, map(_number, before), map(_number, after), strict=True):
         if old is None or new is None:
             raise Reverted(reason=f"{checksum(pair[1])} will not say what a balance is")
         deltas[pair] = new - old
-    gas = sum(int(outcome["gasUsed"], 16) for outcome in ran)
-    return Simulation(account=account, deltas=deltas, logs=logs, results=results, gas=gas)
+    gas = [int(outcome["gasUsed"], 16) for outcome in ran]
+    return Simulation(
+        account=account, deltas=deltas, logs_by_call=logs, gas_by_call=gas, results=results
+    )
 
 
 def _request(account: str, call: WalletCall) -> dict[str, str]:

@@ -1,0 +1,144 @@
+"""Whether a mined transaction is the call that was asked for.
+
+A key's own transaction is compared field by field. Smart wallets, bundlers and batches each wrap
+a call their own way, and can succeed while the call inside does not. So a wrapped call counts
+only if its bytes are in the transaction and the chain shows its effects.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypedDict
+
+from bridge import WalletCall
+from plugins.onchain import abi
+from plugins.onchain.addresses import NATIVE
+from plugins.onchain.chain import Chain, Log
+from plugins.onchain.reverts import Reverted
+from plugins.onchain.rpc import Rejected
+from plugins.onchain.simulation import TRANSFERRED
+from plugins.onchain.tokens import TRANSFER
+
+_USER_OPERATION = "UserOperationEvent(bytes32,address,address,uint256,bool,uint256,uint256)"
+
+
+class Event(TypedDict):
+    address: str
+    topics: list[str]  # the first ones
+    least: str  # the lowest amount that counts, in decimal
+
+
+class Step(TypedDict):
+    """One call of a request as it is stored, with the events that prove it."""
+
+    to: str
+    data: str
+    value: str
+    description: str
+    events: list[Event]
+
+
+def step(account: str, call: WalletCall, simulated: Sequence[Log] | None) -> Step:
+    own, to = abi.address_topic(account), call.to.lower()
+    logs = [log for log in simulated or () if log.address != NATIVE and log.topics]
+    if payment := TRANSFER.arguments(abi.unhex(call.data)):
+        topics = [TRANSFERRED, own, abi.address_topic(payment[0])]
+        # A token that takes a fee delivers less than it was asked to.
+        units = payment[1] if simulated is None else _total(logs, to, topics)
+        events = [Event(address=to, topics=topics, least=str(units))]
+    else:
+        mine = [log for log in logs if own in log.topics]
+        events = [
+            # Later topics can hold ids that change before the call is mined.
+            Event(address=log.address, topics=list(log.topics[:1]), least="0")
+            for log in (mine or [log for log in logs if log.address == to])[:8]
+        ]
+    return Step(
+        to=to,
+        data=call.data.lower(),
+        value=str(call.value),
+        description=call.description,
+        events=events,
+    )
+
+
+def _matching(logs: Sequence[Log], address: str, topics: Sequence[str]) -> list[Log]:
+    return [
+        log for log in logs if log.address == address and log.topics[: len(topics)] == tuple(topics)
+    ]
+
+
+def _total(logs: Sequence[Log], address: str, topics: Sequence[str]) -> int:
+    return sum(int.from_bytes(log.data[:32]) for log in _matching(logs, address, topics))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Mined:
+    sender: str
+    to: str
+    data: str
+    value: int
+    block: int
+    succeeded: bool
+    logs: Sequence[Log]
+
+    @classmethod
+    async def fetch(cls, chain: Chain, transaction: str) -> "Mined | None":
+        receipt = await chain.receipt(transaction)
+        sent: Mapping[str, Any] | None = receipt and await chain.rpc(
+            "eth_getTransactionByHash", transaction
+        )
+        if not receipt or not sent:
+            return None
+        return cls(
+            sender=sent["from"].lower(),
+            to=(sent.get("to") or "").lower(),
+            data=sent["input"].lower(),
+            value=int(sent["value"], 16),
+            block=int(receipt["blockNumber"], 16),
+            succeeded=int(receipt["status"], 16) == 1,
+            logs=[Log.of(raw) for raw in receipt["logs"]],
+        )
+
+    def is_exactly(self, account: str, asked: Step) -> bool:
+        same = (self.sender, self.to, self.value) == (account, asked["to"], int(asked["value"]))
+        return same and self.data.startswith(asked["data"])  # apps append an attribution tag
+
+    def carries(self, account: str, asked: Step) -> bool:
+        if self.is_exactly(account, asked):
+            return True
+        parts = [asked["to"][2:], asked["data"][2:]]
+        parts += [f"{int(asked['value']):064x}"] if int(asked["value"]) else []
+        parts += [] if self.to == account else [account[2:]]
+        return all(part in self.data for part in parts)
+
+    async def took_effect(self, chain: Chain, account: str, asked: Step) -> bool:
+        if not self.succeeded:
+            return False
+        if not all(self._shows(event) for event in asked["events"]):
+            return False
+        if self.is_exactly(account, asked):
+            return True
+        own, operation = abi.address_topic(account), abi.topic(_USER_OPERATION)
+        theirs = [log for log in self.logs if own in log.topics]
+        outcomes = [any(log.data[32:64]) for log in theirs if log.topics[0] == operation]
+        if (outcomes and not any(outcomes)) or not await chain.code(account):
+            return False
+        if asked["data"] == "0x":  # plain ETH leaves no event
+            before = await chain.balance(asked["to"], self.block - 1)
+            return await chain.balance(asked["to"], self.block) - before >= int(asked["value"])
+        return bool(asked["events"] or theirs)
+
+    def _shows(self, event: Event) -> bool:
+        where = (self.logs, event["address"], event["topics"])
+        return bool(_matching(*where)) and _total(*where) >= int(event["least"])
+
+    async def failure(self, chain: Chain) -> str | None:
+        """Why it reverted, found by running it again where it was mined."""
+        call = {"from": self.sender, "to": self.to, "data": self.data, "value": hex(self.value)}
+        try:
+            await chain.rpc("eth_call", call, hex(self.block))
+        except Reverted as error:
+            return error.reason
+        except Rejected:
+            pass
+        return None

@@ -1,0 +1,63 @@
+"""Paying someone from the sender's own wallet."""
+
+from typing import Annotated
+
+from bridge import Arg, Effect, Plugin, Refusal, Turn, WalletRequest
+from plugins.onchain import (
+    Amount,
+    Chain,
+    Names,
+    Tokens,
+    Who,
+    sender_wallet,
+    simulate,
+    wallet_request,
+)
+from plugins.onchain.tokens import transfer_call
+
+plugin = Plugin("pay", "Pay someone from your own wallet.")
+
+
+@plugin.command(effect=Effect.PROPOSES)
+async def pay(
+    turn: Turn,
+    amount: Amount,
+    token: Annotated[str, Arg(after=("of",))],
+    recipient: Annotated[Who, Arg(after=("to",))],
+) -> WalletRequest:
+    """Pay someone from your own wallet.
+
+    amount: How much, such as 12.5, $20, 50% or all.
+    token: A symbol such as USDC or ETH, or a token's address.
+    recipient: An address, an ENS name or a Basename, exactly as the sender gave it.
+    """
+    account, tokens = sender_wallet(turn), turn.use(Tokens)
+    paid = await tokens.find(token)
+    payee = await turn.use(Names).recipient(recipient)
+    if payee.address == account:
+        raise Refusal(f"{payee.label} is your own wallet, so there is nothing to pay.")
+    units = await tokens.spendable(amount, paid, account)
+    calls = [transfer_call(paid, payee.address, units)]
+    simulation = await simulate(
+        turn.use(Chain),
+        account,
+        calls,
+        tokens=[paid.address],
+        watch=[(payee.address, paid.address)],
+    )
+    notes = []
+    if simulation.complete and not paid.is_native:
+        arrives, costs = (
+            simulation.change(paid.address, payee.address),
+            -simulation.change(paid.address),
+        )
+        if arrives <= 0:
+            raise Refusal(f"In simulation no {paid.label} reaches the recipient, so I stopped.")
+        if arrives < costs:
+            notes.append(f"This token takes a fee: the recipient gets {paid.show(arrives)}.")
+    if turn.by_model and (recipient.name or payee.address).lower() not in turn.text.lower():
+        notes.append("Your message did not spell out this recipient. Check it before you sign.")
+    summary = f"Pay {paid.show(units)} to {payee.label}"
+    return await wallet_request(
+        turn, summary, calls, notes=notes, tokens=[paid], simulation=simulation
+    )
