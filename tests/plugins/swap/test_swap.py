@@ -62,11 +62,11 @@ async def test_a_swap_gives_what_was_quoted(user, chain, sell, buy):
 
 
 async def test_the_minimum_and_the_deadline_hold_on_chain(user, customer, chain):
-    tight, loose = [await user.ask(f"/swap 1 ETH to USDC {s}") for s in ("", "slippage 3%")]
-    assert "Minimum received: 2,483.773718 USDC (slippage 0.5%)" in tight.preview
+    tight = await user.ask("/swap 1 ETH to USDC slippage 0.1%")
+    loose = await user.ask("/swap 1 ETH to USDC")
+    assert "Minimum received: 2,483.773718 USDC (slippage 0.5%)" in loose.preview
     rival = await customer(swap.plugin)
-    for _ in range(3):
-        await rival.do("/swap 1 ETH USDC")
+    await rival.do("/swap 1 ETH USDC")
     with pytest.raises(ContractLogicError, match="Too little received"):
         user.sign(tight.calls)
     user.sign(loose.calls)
