@@ -4,6 +4,7 @@ from bridge.commands import Effect
 from bridge.database import Database, Sql, Transaction
 from bridge.errors import Outage, Refusal, SettingError, Unavailable, VaultlineError, describe
 from bridge.host import Host
+from bridge.http import BaseUrl, Http, Response, Source, SourceFailed
 from bridge.messages import (
     Agent,
     Button,
@@ -17,6 +18,7 @@ from bridge.messages import (
     WalletCall,
     WalletRequest,
 )
+from bridge.mind.asking import ask, ask_for
 from bridge.parsing import Arg, Rest
 from bridge.plugin import Finding, Plugin
 from bridge.ports import Groups, Member, Secrets
@@ -27,6 +29,7 @@ from bridge.turn import Context, Job, Turn
 __all__ = [
     "Agent",
     "Arg",
+    "BaseUrl",
     "Button",
     "Chat",
     "Context",
@@ -37,6 +40,7 @@ __all__ = [
     "Flag",
     "Groups",
     "Host",
+    "Http",
     "Job",
     "Member",
     "Message",
@@ -45,12 +49,15 @@ __all__ = [
     "Plugin",
     "Refusal",
     "Replies",
+    "Response",
     "Rest",
     "Role",
     "Secrets",
     "Sender",
     "SettingError",
     "Settings",
+    "Source",
+    "SourceFailed",
     "Sql",
     "Text",
     "Transaction",
@@ -60,6 +67,8 @@ __all__ = [
     "VaultlineError",
     "WalletCall",
     "WalletRequest",
+    "ask",
+    "ask_for",
     "clean",
     "describe",
 ]

@@ -1,5 +1,13 @@
 """What can go wrong, by who must hear of it."""
 
+import asyncio
+from collections.abc import Awaitable
+from typing import TypeVar
+
+import structlog
+
+T = TypeVar("T")
+
 
 class VaultlineError(Exception):
     """A fault whose message is safe to print: it holds no key, token or message text."""
@@ -30,3 +38,27 @@ def describe(error: BaseException) -> str:
         frame = frame.tb_next
     where = f" at {frame.tb_frame.f_globals.get('__name__')}:{frame.tb_lineno}" if frame else ""
     return type(error).__name__ + where
+
+
+# What a plugin's code may raise. Catch these, then call `reraise_cancellation`.
+FAULTS = (Exception, SystemExit, asyncio.CancelledError)
+
+
+def reraise_cancellation(error: BaseException) -> None:
+    """Let our own cancellation through. One that a plugin merely ran into is its fault."""
+    task = asyncio.current_task()
+    if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
+        raise error
+
+
+async def contained(work: Awaitable[T], seconds: float, hook: str) -> T | None:
+    """Run a hook that every message passes. If it fails or hangs, it counts as having no answer."""
+    try:
+        async with asyncio.timeout(seconds):
+            return await work
+    except (Refusal, Outage):
+        raise
+    except FAULTS as error:
+        reraise_cancellation(error)
+        structlog.get_logger().warning("hook_failed", hook=hook, error=describe(error))
+        return None

@@ -7,7 +7,7 @@ from typing import Any
 
 from bridge import parsing
 from bridge.commands import Command, Effect
-from bridge.errors import Refusal
+from bridge.errors import Refusal, contained
 from bridge.messages import Reply, Role, as_replies
 from bridge.settings import Count, Settings
 from bridge.turn import Turn
@@ -38,7 +38,9 @@ async def offered(turn: Turn, command: Command) -> bool:
         _open_to_models(command)
         and not command.missing(turn.host.env)
         and (command.role is Role.MEMBER or await turn.role() >= command.role)
-        and (command.applies is None or await command.applies(turn))
+        and (
+            command.applies is None or bool(await contained(command.applies(turn), 2, command.name))
+        )
     )
 
 

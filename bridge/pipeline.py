@@ -11,7 +11,7 @@ import structlog
 
 from bridge import admission, gate, help
 from bridge.commands import Command, Effect
-from bridge.errors import Outage, Refusal, describe
+from bridge.errors import FAULTS, Outage, Refusal, contained, describe, reraise_cancellation
 from bridge.host import Host
 from bridge.messages import Agent, Message, Replies, Reply, Text, as_replies, remembered
 from bridge.mind import Mind
@@ -70,7 +70,8 @@ class Pipeline:
             except Outage:
                 await asyncio.sleep(wait)
                 wait = min(wait * 2, 2)
-            except (Exception, SystemExit) as error:
+            except FAULTS as error:
+                reraise_cancellation(error)
                 strikes += 1
                 log.warning("turn_failed", error=describe(error), strikes=strikes)
                 command = reading.command if reading else None
@@ -102,6 +103,8 @@ class Pipeline:
     def _admit(self, reading: "_Reading") -> Outcome | None:
         """The outcome of a message that goes no further."""
         turn = reading.turn
+        if not self._mind.serves(turn.agent, turn.chat):
+            return Outcome("ignored")
         if not reading.addressed:
             heard = turn.message.kind == "transaction" or (
                 turn.message.kind == "text" and self._mind.overhears(turn.agent)
@@ -142,7 +145,8 @@ class Pipeline:
             return help.unknown(turn, reading.line)
         if message.transaction:
             for handler in (h for plugin in plugins for h in plugin.transaction_handlers):
-                if (replies := await handler(turn, message.transaction)) is not None:
+                work = handler(turn, message.transaction)
+                if (replies := await contained(work, 60, handler.__name__)) is not None:
                     return replies
             return "I was not waiting for that transaction." if reading.addressed else None
         if message.kind == "attachment":
@@ -150,14 +154,8 @@ class Pipeline:
         if not reading.addressed:
             return await self._mind.overhear(turn)
         for rule in (rule for plugin in plugins for rule in plugin.rules):
-            try:
-                async with asyncio.timeout(2):
-                    if (replies := await rule(turn)) is not None:
-                        return replies
-            except (Refusal, Outage):
-                raise
-            except Exception as error:  # one plugin's broken rule must not cost all plain text
-                log.warning("rule_failed", rule=rule.__name__, error=describe(error))
+            if (replies := await contained(rule(turn), 2, rule.__name__)) is not None:
+                return replies
         greeting = turn.text.lower().rstrip("!. ") in _GREETINGS
         if not turn.text or (greeting and not await turn.history(1)):
             return help.menu(turn, f"Hi, I am {turn.agent.name}.")

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from bridge.database import Database
+from bridge.errors import contained
 from bridge.host import Host
 from bridge.messages import (
     Agent,
@@ -160,7 +161,11 @@ class Turn(Context):
     async def role(self) -> Role:
         if self._role is None:
             plugins = self.host.registry.plugins.values()
-            found = [await source(self) for plugin in plugins for source in plugin.role_sources]
+            found = [
+                await contained(source(self), 10, source.__name__) or Role.MEMBER
+                for plugin in plugins
+                for source in plugin.role_sources
+            ]
             self._role = max(found, default=Role.MEMBER)
         return self._role
 

@@ -29,7 +29,7 @@ class PostgresSettings(Settings):
     postgres_ssl_reject_unauthorized: Flag | None = None
     """Whether the server's certificate must be valid. Unset, the URL's `sslmode` decides."""
     postgres_pool_max: Count = 10
-    """The most connections that the pipeline holds. The lease has one more."""
+    """The most connections that the pipeline holds. The lease has two more."""
     postgres_pool_connect_timeout_ms: Count = 10_000
     """How long a new connection may take."""
 

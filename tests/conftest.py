@@ -1,5 +1,9 @@
 from pathlib import Path
 
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
 # Every module in tests/support may define fixtures.
 pytest_plugins = [
     f"tests.support.{path.stem}"

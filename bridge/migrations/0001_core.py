@@ -39,7 +39,7 @@ def upgrade() -> None:
             args jsonb not null default '{}',
             run_at timestamptz not null default now(),
             attempts int not null default 0,
-            claim uuid,
+            claim text,  -- the process that runs it
             claimed_until timestamptz,
             renewed boolean not null default false,  -- deferred again while it ran
             primary key (task, agent, key)

@@ -1,0 +1,165 @@
+"""The worker's own variables."""
+
+import re
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
+
+from bridge import Count, Flag, Settings
+
+PRIMARY = "primary"
+_CURVE_ORDER = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
+_NETWORKS = {
+    "production": "https://grpc.production.xmtp.network:443",
+    "dev": "https://grpc.dev.xmtp.network:443",
+    "local": "http://127.0.0.1:5556",
+}
+
+
+def _hex32(value: SecretStr) -> SecretStr:
+    digits = value.get_secret_value().lower().removeprefix("0x")
+    if not re.fullmatch(r"[0-9a-f]{64}", digits):
+        raise ValueError("must be 64 hex digits, with or without 0x")
+    return SecretStr(digits)
+
+
+def private_key(value: SecretStr) -> SecretStr:
+    digits = _hex32(value).get_secret_value()
+    if not 0 < int(digits, 16) < _CURVE_ORDER:
+        raise ValueError("is not a valid secp256k1 private key")
+    return SecretStr(f"0x{digits}")
+
+
+def address(value: str) -> str:
+    if not re.fullmatch(r"0x[0-9a-f]{40}", value.lower()):
+        raise ValueError("must be an address: 0x and 40 hex digits")
+    return value.lower()
+
+
+def _url(value: str) -> str:
+    try:
+        parts = urlsplit(value)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise ValueError("must be a URL that starts with http:// or https://")
+    return value.rstrip("/")
+
+
+def shard_name(value: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]{0,62}", value.lower()):
+        raise ValueError("must be up to 63 letters, digits, dots, dashes and underscores")
+    return value.lower()
+
+
+Hex32 = Annotated[SecretStr, AfterValidator(_hex32)]
+
+
+def key_bytes(key: SecretStr) -> bytes:
+    return bytes.fromhex(key.get_secret_value())
+
+
+class ProcessSettings(Settings):
+    port: Annotated[int, Field(ge=1, le=65535)] = 8080
+    """The port of the probes."""
+    listen_host: str | None = None
+    """The address that the probes listen on. Unset, it is every interface."""
+    agent_runtime_role: str = PRIMARY
+    """`standby` serves the probes and consumes nothing. Anything else is the primary."""
+    agent_consume_xmtp: Flag | None = None
+    """Whether to consume XMTP. Unset, the primary does."""
+    eliza_allow_off_railway_primary: Flag = False
+    """Allows consuming the production network from a host that is not Railway."""
+    max_agents: Annotated[int, Field(gt=0)] = 50
+    """The most agents that this worker runs, oldest first."""
+    max_concurrent_turns: Count = 512
+    """The most messages handled at once. One agent may use a quarter of them."""
+    shutdown_grace_seconds: Count = 20
+    """How long SIGTERM waits for the turns in hand."""
+
+    @property
+    def role(self) -> str:
+        return "standby" if self.agent_runtime_role.lower() == "standby" else PRIMARY
+
+    @property
+    def consumes(self) -> bool:
+        return self.role == PRIMARY if self.agent_consume_xmtp is None else self.agent_consume_xmtp
+
+
+class LeaseSettings(Settings):
+    shard: Annotated[str, AfterValidator(shard_name)] = PRIMARY
+    """This worker's shard. Each has its own lease and XMTP directory."""
+    agent_runtime_lock_required: Flag | None = None
+    """The lease is always taken. True also refuses the embedded database."""
+    agent_runtime_lock_key: str = "xmtp-primary-runtime-lock"
+    """The primary's lease row. Another shard's is this, a colon and its name."""
+    agent_runtime_lock_heartbeat_ms: Count = 10_000
+    """How often the lease is renewed."""
+    agent_runtime_lock_stale_ms: Count = 30_000
+    """How long after its last renewal a lease may be taken over."""
+
+    @property
+    def key(self) -> str:
+        return self.agent_runtime_lock_key + ("" if self.shard == PRIMARY else f":{self.shard}")
+
+
+class KeySettings(Settings):
+    xmtp_agent_key_encryption_key: Hex32 | None = None
+    """The master key that seals agents' keys. With a database URL, it selects multi-agent mode."""
+    xmtp_agent_key_encryption_key_previous: Hex32 | None = None
+    """A second master key that opens rows but seals none, for a rotation."""
+    secrets_encryption_key: Hex32 | None = None
+    """Seals every other secret. It selects no mode, and defaults to the master key."""
+    secrets_encryption_key_previous: Hex32 | None = None
+    """A second key that opens those secrets, for a rotation."""
+
+
+class IdentitySettings(Settings):
+    xmtp_agent_private_key: Annotated[SecretStr, AfterValidator(private_key)] | None = None
+    """The wallet key of a single agent."""
+    xmtp_agent_csw_address: Annotated[str, AfterValidator(address)] | None = None
+    """The smart wallet of a single agent that signs through Privy."""
+    xmtp_agent_privy_wallet_id: str | None = None
+    """The Privy wallet that owns that smart wallet."""
+    xmtp_agent_csw_chain_id: Count = 8453
+    """That smart wallet's chain."""
+    xmtp_agent_csw_owner_index: Annotated[int, Field(ge=0)] | None = None
+    """A hint: the Privy wallet's place among the smart wallet's owners."""
+
+
+class XmtpSettings(Settings):
+    xmtp_env: Annotated[Literal["production", "dev", "local"], BeforeValidator(str.lower)] = (
+        "production"
+    )
+    """The XMTP network: `production`, `dev` or `local`."""
+    xmtp_api_url: Annotated[str, AfterValidator(_url)] | None = None
+    """Another address for that network."""
+    xmtp_db_directory: str | None = None
+    """Where the agents' XMTP databases live. It must outlast the process and every deploy."""
+    xmtp_db_encryption_key: Hex32 | None = None
+    """Encrypts those databases. It cannot be changed later."""
+    xmtp_db_plaintext_only: Flag = False
+    """Leaves them unencrypted, and ignores the key."""
+    xmtp_require_persistent_db: Flag = True
+    """Refuses a temporary directory, except on the local network."""
+    xmtp_require_db_encryption: Flag = True
+    """Refuses to start without `XMTP_DB_ENCRYPTION_KEY`."""
+    xmtp_suppress_log_noise: Flag = True
+    """False lets libxmtp print its own log, which is not checked for message text."""
+    xmtp_reads_per_5_min: Count | None = None
+    """This worker's share of the network's read limit. Unset: 20000, or no limit when local."""
+    xmtp_writes_per_5_min: Count | None = None
+    """Its share of the write limit. Unset: 3000, or no limit when local."""
+    xmtp_sweep_seconds: Count = 10
+    """How often the node is asked whether a stream has missed something."""
+
+    @property
+    def url(self) -> str:
+        return self.xmtp_api_url or _NETWORKS[self.xmtp_env]
+
+    @property
+    def db_key(self) -> bytes | None:
+        key = self.xmtp_db_encryption_key
+        return None if key is None or self.xmtp_db_plaintext_only else key_bytes(key)

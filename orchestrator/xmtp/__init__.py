@@ -1,0 +1,1 @@
+"""The XMTP transport."""
