@@ -178,7 +178,7 @@ class Http:
             attempt += 1
             if pace.paused_until >= deadline:
                 raise _refused(source.name, 429)
-            wait = 0.25 * 2 ** (attempt - 1)
+            wait = 0.4 * attempt  # together past the one-second window of most rate limits
             try:
                 response = await self._send(source, call, retry, deadline)
                 if response.status in (429, 503) and (asked := _retry_after(response)) is not None:

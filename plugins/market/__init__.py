@@ -24,9 +24,9 @@ async def mkt_quote(turn: Turn, symbol: Symbol) -> str:
     symbol: A ticker, such as AAPL or BTC-USD.
     """
     rows, credit = await turn.use(OpenBB).rows("/equity/price/quote", Quote, symbol=symbol)
-    quote = rows[0] if rows else None
-    price = quote and (quote.prev_close if quote.last_price is None else quote.last_price)
-    if quote is None or price is None:
+    quote = rows[0] if rows else Quote.model_validate({})
+    price = quote.prev_close if quote.last_price is None else quote.last_price
+    if price is None:
         return f"OpenBB has no quote for {symbol}."
     about = ", ".join(clean(part, 40) for part in (quote.name, quote.exchange) if part)
     line = f"{_price(price)} {clean(quote.currency or '', 5)}".rstrip()

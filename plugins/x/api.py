@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from typing import Literal
 
 from pydantic import BaseModel, Field, SecretStr
 
@@ -77,7 +78,7 @@ class X:
             raise SourceFailed("X", f"refused: {why}", status=403)
         return response.parse(_Reply).data.id
 
-    def _sign(self, method: str, path: str) -> dict[str, str]:
+    def _sign(self, method: Literal["GET", "POST"], path: str) -> dict[str, str]:
         from oauthlib.oauth1 import Client
 
         secrets = [getattr(self._settings, key.lower()).get_secret_value() for key in KEYS]
