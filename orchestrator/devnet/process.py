@@ -135,12 +135,15 @@ def free_port(preferred: int | None = None) -> int:
     return port
 
 
+def stop_signals() -> list[signal.Signals]:
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    return [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]
+
+
 @contextmanager
 def until_stopped() -> Iterator[None]:
     """End the block quietly on Ctrl-C, SIGTERM or a closed terminal, and let it clean up."""
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # unless under nohup
-        numbers.append(signal.SIGHUP)
+    numbers = stop_signals()
 
     def interrupt(*_: object) -> None:
         for number in numbers:  # a second signal ends us at once, and the tethers do the rest

@@ -6,7 +6,7 @@ from typing import Any
 
 from bridge import VaultlineError
 
-_direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))  # loopback needs no proxy
+direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))  # loopback needs no proxy
 
 
 class RpcError(VaultlineError):
@@ -21,7 +21,7 @@ def rpc(url: str, method: str, *params: Any) -> Any:
     body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
     request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
     try:
-        with _direct.open(request, timeout=60) as response:
+        with direct.open(request, timeout=60) as response:
             reply = json.load(response)
     except OSError:
         raise RpcError("The local chain does not answer.") from None

@@ -1,0 +1,1 @@
+"""`vaultline dev`: the devnet, a worker with a demo agent, and a terminal chat with it."""

@@ -1,0 +1,128 @@
+"""The terminal chat: what an XMTP app with a wallet does, in lines of text."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+from bridge import Host, Outage
+from orchestrator.dev.demo import Demo, has_work_due, is_answered
+from orchestrator.dev.terminal import Terminal
+from orchestrator.dev.wallet import Wallet, describe_call
+from orchestrator.devnet.chain import CHAIN_ID
+from orchestrator.devnet.rpc import RpcError
+from orchestrator.xmtp.libxmtp import XmtpError, render
+from orchestrator.xmtp.user import Received, Talk
+
+_ANSWER_SECONDS = 300
+_FOLLOW_UP_SECONDS = 10
+_MOST_BYTES = 1_000_000
+
+
+class Chat:
+    def __init__(
+        self, terminal: Terminal, talk: Talk, wallet: Wallet, demo: Demo, host: Host
+    ) -> None:
+        self._terminal, self._talk, self._wallet = terminal, talk, wallet
+        self._demo, self._host = demo, host
+        self._seen: set[str] = set()
+        self._buttons: dict[str, bytes] = {}  # each one's number, and what pressing it sends
+        self._requests: deque[Any] = deque()
+
+    async def run(self) -> None:
+        while (line := await self._ask("you> ")) is not None:
+            await self._say(line)
+            while self._requests:
+                await self._offer(self._requests.popleft())
+        if not self._terminal.interactive:
+            await self._wait(self._is_idle, _FOLLOW_UP_SECONDS)
+
+    async def _ask(self, prompt: str) -> str | None:
+        line = self._terminal.ask(prompt)
+        while not (await asyncio.wait([line], timeout=0.5))[0]:
+            await self._receive()
+        return line.result()
+
+    async def _say(self, line: str) -> None:
+        if len(line.encode(errors="replace")) > _MOST_BYTES:
+            self._terminal.show("Not sent: an XMTP message holds about 1 MB.")
+        elif line:
+            await self._send(self._buttons.get(line, line))
+
+    async def _send(self, content: str | bytes) -> None:
+        self._buttons = {}
+        await self._wallet.tick()
+        try:
+            sent = await self._talk.send(content)
+        except XmtpError as error:
+            self._terminal.show(f"Not sent: {error}")
+            return
+        answered = partial(is_answered, self._host, self._talk.id, sent, self._seen)
+        if not await self._wait(answered, _ANSWER_SECONDS):
+            self._demo.check(f"did not answer in {_ANSWER_SECONDS} s")
+
+    async def _is_idle(self) -> bool:
+        return not await has_work_due(self._host, self._demo.address)
+
+    async def _wait(self, done: Callable[[], Awaitable[bool]], seconds: float) -> bool:
+        """Show what comes until `done`, and then what had come by that time."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            try:
+                finished = await done()
+            except Outage:
+                finished = False
+            if await self._receive() and finished:
+                return True
+            await asyncio.sleep(0.05)
+        return False
+
+    async def _receive(self) -> bool:
+        await asyncio.to_thread(self._demo.check)
+        try:
+            messages = await self._talk.receive(sync=True)
+        except XmtpError:
+            return False
+        for message in messages:
+            self._seen.add(message.id)
+            self._show(message)
+        return True
+
+    def _show(self, message: Received) -> None:
+        data = message.content.data
+        if message.content.kind == "calls":
+            self._requests.append(data)
+        elif message.content.kind == "actions":
+            numbered = list(enumerate(data["actions"], 1))
+            self._buttons = {str(n): render.intent(data["id"], a["id"]) for n, a in numbered}
+            self._terminal.show("  ".join(f"[{n}] {a['label']}" for n, a in numbered), "agent")
+        elif message.text:
+            self._terminal.show(message.text, "agent")
+
+    async def _offer(self, request: Any) -> None:
+        show = partial(self._terminal.show, speaker="wallet")
+        if objection := self._wallet.objection(request):
+            show(f"Not signed: {objection}.")
+            return
+        calls = [f"{n}. {describe_call(call)}" for n, call in enumerate(request["calls"], 1)]
+        show("\n".join(["The agent asks your wallet to sign:", *calls]))
+        answer = await self._ask("Sign and send? [y/N] ") or ""
+        if answer.lower() not in ("y", "yes"):
+            show("Not signed.")
+            if answer.lower() not in ("n", "no"):  # it is the next message
+                await self._say(answer)
+            return
+        last = None
+        for number, call in enumerate(request["calls"], 1):
+            try:
+                last, succeeded = await asyncio.to_thread(self._wallet.send, call)
+            except RpcError as error:
+                show(f"Call {number} was not sent: {error}")
+                break
+            show(f"Signed and sent {last}")
+            if not succeeded:
+                break
+        if last:
+            await self._send(render.transaction_reference(CHAIN_ID, last))

@@ -1,0 +1,129 @@
+"""The demo agent: its keys, its rows and its worker process."""
+
+import json
+import secrets
+import sys
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from bridge import Host
+from orchestrator import agents
+from orchestrator.devnet.cache import write_atomically
+from orchestrator.devnet.chain import CHAIN_ID
+from orchestrator.devnet.network import Devnet
+from orchestrator.devnet.process import HOST, Child, free_port
+from orchestrator.devnet.rpc import direct
+from orchestrator.sealing import master_keyring
+from orchestrator.settings import KeySettings
+from plugins.keepr import rows as vaults
+from plugins.onchain.signers import LocalSigner
+
+
+class Demo:
+    """It must be made while `devnet` runs, whose lock covers the directory."""
+
+    def __init__(self, devnet: Devnet, passed_on: Mapping[str, str]) -> None:
+        self._devnet = devnet
+        self._home = devnet.directory / "worker"
+        self._home.mkdir(exist_ok=True)
+        self._worker: Child | None = None
+        keys = _keys(devnet.directory / "keys.json")
+        self.user_key, self._agent_key = keys["user"], keys["agent"]
+        self.address = LocalSigner(self._agent_key).address
+        self._port = free_port()
+        own = devnet.env | {
+            "PORT": str(self._port),
+            "LISTEN_HOST": HOST,
+            "SHUTDOWN_GRACE_SECONDS": "1",
+            "XMTP_DB_DIRECTORY": str(self._home / "xmtp"),
+            "XMTP_DB_ENCRYPTION_KEY": keys["xmtp_database"],
+            "XMTP_AGENT_KEY_ENCRYPTION_KEY": keys["master"],
+            "ELIZA_HEALTH_DETAIL_TOKEN": keys["status_page"],
+        }
+        lines = "".join(f"{k}={json.dumps(v, ensure_ascii=False)}\n" for k, v in own.items())
+        write_atomically(self._home / ".env", lines, 0o600)
+        # A piped script sends faster than a person may.
+        self.env = {"ELIZA_RATE_LIMIT_MAX_MESSAGES": "1000", **passed_on, **own}
+
+    async def add_agent(self, host: Host) -> None:
+        known = "select exists (select from public.creator_xmtp_agents where creator_address = :id)"
+        if await host.db.value(known, id=self.address):
+            await agents.set_listed(host.db, self.address, True)
+        else:
+            keyring = master_keyring(host.settings(KeySettings))
+            await agents.insert(host.db, keyring, self._agent_key, None, None)
+
+    async def connect_vault(self, host: Host, chat: str, owner: str) -> None:
+        address = self.env["DEVNET_VAULT"].lower()
+        known = "select exists (select from public.keepr_vaults where vault_address = :address)"
+        async with host.db.transaction() as tx:
+            if not await tx.value(known, address=address):
+                await vaults.connect(
+                    tx,
+                    address=address,
+                    chain_id=CHAIN_ID,
+                    group_id=chat,
+                    owner=owner,
+                    agent=self.address,
+                )
+
+    def start(self) -> None:
+        command = [sys.executable, "-Pm", "orchestrator", "run"]
+        log = self._devnet.directory / "worker.log"
+        self._worker = Child("The worker", command, log, env=self.env, cwd=self._home, grace=4)
+
+    def is_ready(self) -> bool:
+        try:
+            direct.open(f"http://{HOST}:{self._port}/readyz", timeout=5).close()
+        except OSError:
+            return False
+        return True
+
+    def check(self, fault: str | None = None) -> None:
+        """Revive the devnet's services. Raise if the worker has died, or with `fault`."""
+        assert self._worker
+        self._devnet.revive()
+        if fault or not self._worker.running:
+            raise self._worker.failure(fault or "stopped")
+
+    def stop(self) -> None:
+        if self._worker:
+            self._worker.stop()
+
+
+async def is_answered(host: Host, chat: str, message_id: str, seen: Collection[str]) -> bool:
+    """Whether the message is handled, and each reply still in the outbox has been seen.
+
+    XMTP cannot say that the last reply has come, and waiting for silence would cut off a model.
+    """
+    return bool(
+        await host.db.value(
+            """select exists (select from vaultline.handled where message_id = :id)
+               and not exists (
+                   select from vaultline.outbox where chat = :chat
+                   and (prepared is null or not prepared <@ cast(:seen as text[])))""",
+            id=message_id,
+            chat=chat,
+            seen=list(seen),
+        )
+    )
+
+
+async def has_work_due(host: Host, agent: str) -> bool:
+    """Whether a follow-up, such as the outcome of a transfer, may be about to come."""
+    return bool(
+        await host.db.value(
+            """select exists (select from vaultline.outbox) or exists (
+                   select from vaultline.jobs
+                   where agent = :agent and run_at < now() + interval '3 s')""",
+            agent=agent,
+        )
+    )
+
+
+def _keys(path: Path) -> dict[str, str]:
+    if not path.exists():
+        names = ("user", "agent", "master", "xmtp_database", "status_page")
+        made = {name: "0x" + secrets.token_hex(32) for name in names}
+        write_atomically(path, json.dumps(made, indent=2) + "\n", 0o600)
+    return dict(json.loads(path.read_text()))

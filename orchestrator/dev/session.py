@@ -1,0 +1,80 @@
+"""Starting everything that the chat needs, and stopping it in the right order."""
+
+import asyncio
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from orchestrator import environment, hosting, logs
+from orchestrator.dev import wallet
+from orchestrator.dev.chat import Chat
+from orchestrator.dev.demo import Demo
+from orchestrator.dev.terminal import Terminal
+from orchestrator.dev.variables import passed_on
+from orchestrator.devnet.cache import say
+from orchestrator.devnet.network import Devnet
+from orchestrator.devnet.process import stop_signals, until_stopped
+from orchestrator.loader import load_plugins
+from orchestrator.plan import Plan
+from orchestrator.xmtp.user import User
+
+_START_SECONDS = 120
+
+
+def run(directory: Path, character: Path | None, local_model: bool) -> None:
+    with until_stopped(), ExitStack() as stack:
+        env = environment.load()
+        logs.configure({}, quiet=True)
+        plugins = load_plugins(env)
+        for fault in plugins.faults:
+            say(f"The plugin {fault.name} ({fault.source}) is not loaded: {fault.reason}")
+        variables = passed_on(env, plugins)
+
+        say(f"Starting the devnet in {directory}")
+        devnet = stack.enter_context(Devnet(directory))
+        if local_model:
+            from orchestrator import local_model as model
+
+            variables |= stack.enter_context(model.local_model(devnet.directory / "model"))
+        demo = Demo(devnet, variables)
+        stack.callback(demo.stop)
+        terminal = stack.enter_context(Terminal())
+        with suppress(asyncio.CancelledError):
+            asyncio.run(_chat(devnet, demo, terminal, character))
+
+
+async def _chat(devnet: Devnet, demo: Demo, terminal: Terminal, character: Path | None) -> None:
+    task = asyncio.current_task()
+    assert task
+    for number in stop_signals():
+        asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+
+    mine = wallet.Wallet(demo.user_key, devnet.chain.url)
+    async with hosting.open_host(Plan(demo.env)) as host:
+        await hosting.upgrade(host)
+        await demo.add_agent(host)
+        if character:
+            from orchestrator.cli.character import apply_character, read_character
+
+            await apply_character(host, demo.address, read_character(character, host))
+        demo.start()
+        await asyncio.to_thread(wallet.furnish, devnet.chain, mine.address, demo.address)
+        await _until_ready(demo)
+
+        user = await User.open(devnet.xmtp.url, mine.signer, devnet.directory / "user.db3")
+        try:
+            talk = await user.direct(demo.address)
+            await demo.connect_vault(host, talk.id, mine.address)
+            say(f"You are {mine.address}, chatting over XMTP with the agent {demo.address}.")
+            if terminal.interactive:
+                say("Try /help, /vault deposit 100 or /swap 1 ETH to USDC. Ctrl-C ends it.")
+            await Chat(terminal, talk, mine, demo, host).run()
+        finally:
+            user.close()
+
+
+async def _until_ready(demo: Demo) -> None:
+    deadline = time.monotonic() + _START_SECONDS
+    while not await asyncio.to_thread(demo.is_ready):
+        demo.check(f"was not ready in {_START_SECONDS} s" if time.monotonic() > deadline else None)
+        await asyncio.sleep(0.1)

@@ -1,0 +1,81 @@
+import os
+import pty
+import re
+import select
+import signal
+import socket
+import subprocess
+import sys
+import termios
+
+from tests.support.processes import alive, descendants
+
+COMMAND = [sys.executable, "-m", "orchestrator", "dev"]
+PLUGIN = """
+from bridge import Button, Plugin, Text, Turn
+
+plugin = Plugin("menu", "A menu.")
+
+@plugin.command()
+async def menu(turn: Turn) -> Text:
+    "Show buttons."
+    return Text("Pick \\x1b[2Jone", [Button("Tea", "/ping tea"), Button("Cake", "/ping cake")])
+"""
+
+
+def environment():
+    names = ("PATH", "HOME", "VAULTLINE_CACHE_DIR", "XDG_CACHE_HOME")
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
+def read_until(terminal, text):
+    shown = ""
+    while text not in shown:
+        assert select.select([terminal], [], [], 120)[0], shown
+        shown += os.read(terminal, 4096).decode(errors="replace")
+    return shown
+
+
+def test_a_piped_chat_deposits_and_a_typed_one_finds_it_after_a_restart(open_path, anvil):
+    (open_path / "menu.py").write_text(PLUGIN)
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        port = busy.getsockname()[1]
+        (open_path / ".env").write_text(
+            f"PLUGIN_PATHS=menu.py\nPORT={port}\nAGENT_RUNTIME_ROLE=standby\n"
+            f"POSTGRES_URL=postgresql://127.0.0.1:{port}/production\n"
+        )
+        lines = ["/vault deposit 7", "/ping unsigned", "", "/vault deposit 125", "y", "/menu", "2"]
+        piped = subprocess.run(
+            COMMAND,
+            input="\r\n".join(lines).encode("utf-8-sig"),
+            capture_output=True,
+            cwd=open_path,
+            env=environment(),
+        )
+        assert not select.select([busy], [], [], 0)[0], "it called the production database"
+    assert piped.returncode == 0, piped.stderr
+    replies = piped.stdout.decode()
+    assert "Not signed.\npong unsigned\n" in replies
+    assert len(re.findall(r"Signed and sent 0x\w{64}", replies)) == 2  # approve, then deposit
+    assert "Confirmed: Deposit 125 USDC" in replies
+    assert replies.endswith("one\n[1] Tea  [2] Cake\npong cake\n")
+    assert "\x1b" not in replies
+
+    terminal, its_side = pty.openpty()
+    modes = termios.tcgetattr(its_side)
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), its_side)
+    with subprocess.Popen(COMMAND, cwd=open_path, env=environment(), **streams) as typed:
+        try:
+            assert "pong" not in read_until(terminal, "you> ")
+            os.write(terminal, b"/vault position\n")
+            assert "125 USDC" in read_until(terminal, "you> ")
+            processes = descendants(typed.pid)
+            typed.send_signal(signal.SIGINT)
+            assert typed.wait(60) == 0
+        finally:
+            typed.kill()
+    assert len(processes) >= 4
+    assert not alive(processes)
+    assert termios.tcgetattr(its_side) == modes
+    os.close(terminal)
+    os.close(its_side)
