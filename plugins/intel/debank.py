@@ -9,8 +9,7 @@ from functools import cache
 
 from pydantic import BaseModel, ConfigDict
 
-from bridge import Host, clean
-from bridge.http import Http, Source
+from bridge import Host, Http, Source, clean
 from plugins.intel.settings import IntelSettings
 from plugins.onchain import Book, checksum
 from plugins.onchain.book import BOOKS, read_book

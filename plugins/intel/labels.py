@@ -6,8 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from bridge import Host, clean
-from bridge.http import Http, Source
+from bridge import Host, Http, Source, clean
 from plugins.intel.settings import IntelSettings
 from plugins.intel.survey import Part
 from plugins.onchain import Chain

@@ -2,8 +2,7 @@
 
 from pydantic import SecretStr
 
-from bridge import Count, Settings
-from bridge.http import BaseUrl
+from bridge import BaseUrl, Count, Settings
 
 
 class IntelSettings(Settings):

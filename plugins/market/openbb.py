@@ -7,8 +7,7 @@ from typing import Annotated, Generic, NamedTuple, TypeVar
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, SecretStr
 
-from bridge import Host, Settings
-from bridge.http import BaseUrl, Http, Source, SourceFailed
+from bridge import BaseUrl, Host, Http, Settings, Source, SourceFailed
 
 Figure = Annotated[float | None, Field(default=None, allow_inf_nan=False)]
 Day = Annotated[date, BeforeValidator(lambda value: date.fromisoformat(str(value)[:10]))]

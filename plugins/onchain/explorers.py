@@ -6,8 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, SecretStr
 
-from bridge import Host, Settings, Unavailable
-from bridge.http import BaseUrl, Http, Response, Source, SourceFailed
+from bridge import BaseUrl, Host, Http, Response, Settings, Source, SourceFailed, Unavailable
 
 R = TypeVar("R", bound=BaseModel)
 KEYS = "BLOCKSCOUT_API_KEY|ETHERSCAN_API_KEY"

@@ -6,8 +6,7 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from pydantic import AliasChoices, AliasPath, BaseModel, Field, SecretStr
 
-from bridge import Host, Settings, clean
-from bridge.http import BaseUrl, Http, Response, Source, SourceFailed
+from bridge import BaseUrl, Host, Http, Response, Settings, Source, SourceFailed, clean
 
 T = TypeVar("T")
 _ADDRESS = r"^0x[0-9a-fA-F]{40}$"

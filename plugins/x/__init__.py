@@ -16,12 +16,12 @@ from bridge import (
     Refusal,
     Rest,
     Role,
+    SourceFailed,
     Sql,
     Text,
     Transaction,
     Turn,
 )
-from bridge.http import SourceFailed
 from plugins.onchain.vaults import bound_vault
 from plugins.x.api import KEYS, X, XSettings
 from plugins.x.text import LIMIT, length, visible

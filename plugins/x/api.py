@@ -6,8 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, SecretStr
 
-from bridge import Host, Settings
-from bridge.http import BaseUrl, Http, Source, SourceFailed
+from bridge import BaseUrl, Host, Http, Settings, Source, SourceFailed
 
 KEYS = ("TWITTER_API_KEY", "TWITTER_API_SECRET", "TWITTER_ACCESS_TOKEN", "TWITTER_ACCESS_SECRET")
 _REMEMBER = 3600  # X meters even the question of who we are
