@@ -21,6 +21,7 @@ import plugins
 from bridge import Finding, Host, Outage, Plugin, Settings, VaultlineError, core, describe, migrate
 from bridge.registry import Registry
 from bridge.store import Effects, StateKey, StateWrite
+from orchestrator import telegram
 
 log = structlog.get_logger()
 BUILT_IN = "built in"
@@ -89,7 +90,7 @@ async def loaded(host: Host) -> list[Finding]:
 def load_plugins(env: Mapping[str, str]) -> Loaded:
     """Built-in plugins come first, so that a name or command is never taken from one."""
     registry = Loaded()
-    for plugin in (core.plugin, own):
+    for plugin in (core.plugin, own, telegram.plugin):
         registry.add(plugin)
         registry.sources[plugin.name] = BUILT_IN
     for name, source, load in _candidates(env):

@@ -1,5 +1,6 @@
 """Calling the Bot API."""
 
+from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel
@@ -8,7 +9,6 @@ from bridge import Host, VaultlineError, clean
 from bridge.http import Http, Source, SourceFailed
 
 UPDATES = ["message", "channel_post", "callback_query"]
-POLL_SECONDS = 25
 
 
 class _Answer(BaseModel):
@@ -56,3 +56,8 @@ class Api:
             message = f"Telegram refused {method}: {cause} ({response.status})"
             raise ApiError(message, response.status, answer.parameters)
         return answer.result
+
+    async def acknowledge(self, press: str) -> None:
+        """Stop a pressed button's spinner. It stops by itself if this fails."""
+        with suppress(ApiError):
+            await self.call("answerCallbackQuery", callback_query_id=press)

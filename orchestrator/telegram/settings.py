@@ -76,9 +76,7 @@ class TelegramSettings(Settings):
     )
     """Serve every private chat."""
     telegram_admin_user_ids: Ids = frozenset()
-    """Users whose private chats are served and use the default vault. It gives them no role."""
-    telegram_allow_admin_dm: Flag = True
-    """Whether being in `TELEGRAM_ADMIN_USER_IDS` is enough for a private chat to be served."""
+    """Users whose private chats use the default vault, as groups do. It gives them no role."""
     telegram_ai_followup_enabled: Flag = True
     """Whether a reply to the bot in a group is answered without a mention."""
     telegram_user_wallet_map_json: Annotated[ById, AfterValidator(_wallets)] = Field({})
@@ -89,9 +87,9 @@ class TelegramSettings(Settings):
     """The XMTP group whose vault a Telegram group uses when the map does not name it."""
 
     def serves(self, chat: int) -> bool:
-        admin = self.telegram_allow_admin_dm and chat in self.telegram_admin_user_ids
-        private = chat > 0 and (self.telegram_allow_private_dms or admin)
-        return private or chat in self.telegram_allowed_chat_ids
+        return (
+            chat > 0 and self.telegram_allow_private_dms
+        ) or chat in self.telegram_allowed_chat_ids
 
     def vault_group(self, chat: int) -> str:
         shared = chat < 0 or chat in self.telegram_admin_user_ids

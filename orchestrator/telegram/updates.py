@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
 from bridge import Chat, Message, Sender, clean
 from bridge.text import storable
@@ -80,6 +80,18 @@ class Inbound(BaseModel):
     @property
     def sender_id(self) -> str:
         return f"telegram:{self.user}" if self.user > 0 else f"telegram:chat:{self.user}"
+
+
+def parse(body: Any) -> Update:
+    """Raises `ValueError` if it is no update at all.
+
+    One whose content cannot be read counts as empty: refused, it would come back for a day.
+    """
+    try:
+        return Update.model_validate(body)
+    except ValidationError:
+        bare = {"update_id": body.get("update_id")} if isinstance(body, dict) else body
+        return Update.model_validate(bare)
 
 
 def place(chat_id: str) -> tuple[int, int | None]:

@@ -6,11 +6,12 @@ import math
 import re
 import time
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 
 import pytest
 
 from tests.support.stand_in import StandIn, route
+from tests.support.worker import free_port, until
 
 TOKEN = "1000:first-bot-token"
 OTHER_TOKEN = "2000:second-bot-token"
@@ -190,3 +191,80 @@ class BotApi(StandIn):
 async def bot_api():
     async with BotApi() as api:
         yield api
+
+
+class Deployment:
+    """Copies of the Telegram process in this event loop, on one database, with a quick clock."""
+
+    KEY = "0x" + "42" * 32
+
+    def __init__(self, api, database_url, stack):
+        self.api, self._stack = api, stack
+        self.env = api.env(
+            DATABASE_URL=database_url,
+            XMTP_AGENT_PRIVATE_KEY=self.KEY,
+            LISTEN_HOST="127.0.0.1",
+            ELIZA_RATE_LIMIT_MAX_MESSAGES="1000",
+        )
+        self._read = 0
+
+    async def open(self, *plugins, **env):
+        """A host with the link and channel plugins, and these."""
+        from bridge import core
+        from bridge.registry import Registry
+        from orchestrator import hosting
+        from orchestrator.plan import Plan
+        from plugins import channels, link
+
+        registry = Registry([core.plugin, link.plugin, channels.plugin, *plugins])
+        plan = Plan(self.env | {"PORT": str(free_port())} | env)
+        self.host = await self._stack.enter_async_context(hosting.open_host(plan, registry))
+        return self.host
+
+    async def start(self, *plugins, poll=False, **env):
+        """One more copy, with `.url` and `await .stop()`. `post` goes to the newest."""
+        from orchestrator.telegram.process import Process
+
+        host, own = await self.open(*plugins, **env), AsyncExitStack()
+        process = await own.enter_async_context(Process(host, poll=poll))
+        self._stack.push_async_callback(own.aclose)
+        process.stop = own.aclose
+        process.url = self.url = f"http://127.0.0.1:{host.env['PORT']}"
+        return process
+
+    async def request(self, method="POST", path="/api/telegram/webhook", url=None, **options):
+        import aiohttp
+
+        async with aiohttp.request(method, (url or self.url) + path, **options) as response:
+            return response.status, await response.json()
+
+    async def post(self, update, secret=SECRET, **options):
+        headers = {"X-Telegram-Bot-Api-Secret-Token": secret} if secret else {}
+        return await self.request(json=update, headers=headers, **options)
+
+    async def say(self, text=None, **fields):
+        assert (await self.post(self.api.message(text, **fields)))[0] == 200
+
+    async def replies(self, expected=0):
+        """The texts sent since the last call, once there are so many and nothing is in hand."""
+
+        async def done():
+            return len(self.api.sent) >= self._read + expected and not await self.host.db.value(
+                """select exists (select from vaultline.telegram_updates where body is not null)
+                       or exists (select from vaultline.outbox where channel = 'telegram')"""
+            )
+
+        await until(done)
+        unread, self._read = self.api.sent[self._read :], len(self.api.sent)
+        return [sent["text"] for sent in unread]
+
+
+@pytest.fixture
+async def telegram(bot_api, make_database, migrated_template, monkeypatch):
+    from orchestrator.telegram import courier, process
+
+    bot_api.second = 0.01
+    monkeypatch.setattr(courier, "SECOND", bot_api.second)
+    monkeypatch.setattr(process, "TICK", 0.1)
+    async with AsyncExitStack() as stack:
+        yield Deployment(bot_api, make_database(migrated_template), stack)

@@ -33,9 +33,11 @@ def upgrade() -> None:
         create table vaultline.telegram_updates (
             bot bigint not null,
             update_id bigint not null,
-            agent text not null,
             chat text not null,
+            message_id bigint not null,
             body jsonb,  -- erased once it is handled
+            aside jsonb,  -- the body of one that failed, for the operator to retry
+            letter uuid unique,  -- its answer in the outbox
             strikes int not null default 0,  -- turns begun that did not end
             received_at timestamptz not null default now(),
             primary key (bot, update_id)

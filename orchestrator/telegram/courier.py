@@ -1,0 +1,151 @@
+"""Sending the outbox to Telegram: in order within a chat, and within Telegram's limits."""
+
+import time
+from functools import partial
+from typing import Any
+
+import structlog
+
+from bridge import Context, Host, WalletRequest
+from bridge.store import Effects
+from orchestrator.outbox import Letter, write_effects
+from orchestrator.telegram import render, wallet
+from orchestrator.telegram.api import ApiError
+from orchestrator.telegram.bots import Bot, Bots
+from orchestrator.telegram.claims import Claim, Claims, unclaimed
+from orchestrator.telegram.updates import place
+from orchestrator.waiting import Backoff, outlast, pause
+from plugins.link import links
+
+log = structlog.get_logger()
+SECOND = 1.0  # a chat may get one message in it, and a group 20 in 60 of them
+_PACE = "telegram.pace"
+_WAITING = "channel = 'telegram' and installation is null"
+_CHAT = "split_part(o.chat, ':', 2)"  # a group's topics share its limits
+_NAME = f"concat_ws(' ', 'send', agent, {_CHAT})"
+
+
+class Courier:
+    def __init__(self, host: Host, bots: Bots, claims: Claims) -> None:
+        self._host = host
+        self._bots = bots
+        self._claims = claims
+
+    async def dispatch(self) -> None:
+        bots = {bot.agent.id: bot for bot in self._bots.by_path.values() if bot.username}
+        for row in await self._host.db.rows(
+            f"""select agent, {_CHAT} as chat, {_NAME} as name from vaultline.outbox o
+                where {_WAITING} and agent = any(:agents) and {unclaimed(_NAME)}
+                group by 1, 2, 3 order by min(position)""",
+            agents=list(bots),
+        ):
+            self._claims.start(row.name, partial(self._send_chat, bots[row.agent], row.chat))
+
+    async def _send_chat(self, bot: Bot, chat: str, claim: Claim) -> None:
+        """One Telegram message a round, each recorded before the next."""
+        backoff = Backoff(1, 30)
+        while not self._claims.stopping.is_set() and self._bots.by_path.get(bot.path) is bot:
+            row = await self._host.db.row(
+                f"""select o.*, u.message_id as answers from vaultline.outbox o
+                    left join vaultline.telegram_updates u on u.letter = o.id
+                    where {_WAITING} and agent = :agent and {_CHAT} = :chat
+                    order by position limit 1""",
+                agent=bot.agent.id,
+                chat=chat,
+            )
+            if row is None or not await claim.holds(self._host.db):
+                return
+            # The pace is stored, so that it holds across copies and restarts.
+            context = Context(self._host, bot.agent)
+            pace = await context.state(_PACE).get(chat, {"sent": [], "next": 0})
+            if (wait := pace["next"] - time.time()) > 0:
+                await pause(self._claims.stopping, wait)
+                continue
+            letter = Letter.of(row)
+            messages = await self._messages(bot, letter, row.answers)
+            sent = letter.prepared or []
+            try:
+                if messages[len(sent) :]:
+                    sent = [*sent, await _send(bot, messages[len(sent)])]
+                    pace = _after_sending(pace, is_group=chat.startswith("-"))
+                bot.error = None
+                backoff.reset()
+            except ApiError as error:
+                log.warning("telegram_send_failed", bot=bot.id, chat_id=chat, error=str(error))
+                if error.status in (400, 403):  # blocked, removed or deleted: it never will go
+                    messages = []
+                else:
+                    pace["next"] = time.time() + (error.retry_after or backoff.take())
+                    bot.error = None if error.status == 429 else str(error)
+            context.state(_PACE).set(chat, pace, seconds=max(0, pace["next"] - time.time()) + 60)
+            progress = sent if len(sent) < len(messages) else None
+            await outlast(partial(self._record, claim, letter, progress, context.effects))
+
+    async def _messages(
+        self, bot: Bot, letter: Letter, answers: int | None
+    ) -> list[dict[str, Any]]:
+        """The `sendMessage` calls of a letter. What they refer to is stored first."""
+        try:
+            chat, topic = place(letter.chat)
+        except ValueError:
+            chat, topic = 0, None
+        if not bot.settings.serves(chat):
+            log.warning("telegram_post_dropped", bot=bot.id, chat_id=letter.chat)
+            return []
+        context, messages = Context(self._host, bot.agent), list[dict[str, Any]]()
+        for index, reply in enumerate(letter.replies):
+            if isinstance(reply, WalletRequest):  # in a post, which has no sender
+                link = await links.find_by_wallet(context.db, letter.agent, reply.account)
+                key = f"{letter.id}:{index}"
+                reply = wallet.forward(reply, link, letter.agent, key, context.effects)
+            buttons = render.drawn(reply)
+            for button in buttons:
+                if (data := render.button_data(button)).startswith("#"):
+                    commands = context.state(render.LONG_BUTTONS)
+                    commands.set(f"{chat}{data}", button.command, seconds=7 * 86_400)
+            if pieces := render.pieces(reply.text):
+                messages += [
+                    {"chat_id": chat, "message_thread_id": topic, "text": p} for p in pieces
+                ]
+                messages[-1]["reply_markup"] = render.keyboard(buttons)
+        if messages and answers and chat < 0:
+            quote = {"message_id": answers, "allow_sending_without_reply": True}
+            messages[0]["reply_parameters"] = quote
+        if context.effects != Effects():
+            async with context.db.transaction() as tx:
+                await write_effects(tx, context.effects)
+        return messages
+
+    async def _record(
+        self, claim: Claim, letter: Letter, sent: list[str] | None, effects: Effects
+    ) -> None:
+        """`sent` is the ids of the letter's messages so far, or None when it is done with."""
+        async with self._host.db.transaction() as tx:
+            if sent is None:
+                await tx.rows("delete from vaultline.outbox where id = :id", id=letter.id)
+            elif await claim.holds(tx):
+                statement = "update vaultline.outbox set prepared = :sent where id = :id"
+                await tx.rows(statement, sent=sent, id=letter.id)
+            await write_effects(tx, effects)
+
+
+async def _send(bot: Bot, message: dict[str, Any]) -> str:
+    try:
+        # For a preview, Telegram would fetch whatever address a model or a token's name wrote.
+        quiet = {"is_disabled": True}
+        result = await bot.api.call("sendMessage", link_preview_options=quiet, **message)
+    except ApiError as error:
+        moved = error.moved_to
+        if moved is None or moved == message["chat_id"]:
+            raise
+        log.warning("telegram_group_has_a_new_id", was=message["chat_id"], chat_id=moved)
+        if not bot.settings.serves(moved):
+            raise
+        return await _send(bot, message | {"chat_id": moved, "reply_parameters": None})
+    return str(result.get("message_id", "")) if isinstance(result, dict) else ""
+
+
+def _after_sending(pace: dict[str, Any], *, is_group: bool) -> dict[str, Any]:
+    sent = [*pace["sent"], time.time()][-20:]
+    minute = sent[0] + 60 * SECOND if is_group and len(sent) == 20 else 0
+    return {"sent": sent, "next": max(sent[-1] + SECOND, minute)}
