@@ -20,6 +20,7 @@ metadata:
 spec:
   serviceName: vaultline
   replicas: 3
+  minReadySeconds: 15 # a worker that refuses its settings stops the update
   podManagementPolicy: Parallel # shards do not wait for one another
   persistentVolumeClaimRetentionPolicy: # a volume holds its agents' XMTP installations
     whenDeleted: Retain
@@ -71,10 +72,8 @@ spec:
             httpGet: { path: /healthz, port: http }
             timeoutSeconds: 5
             failureThreshold: 6
-          readinessProbe:
-            httpGet: { path: /readyz, port: http }
-            periodSeconds: 5
-            timeoutSeconds: 5
+          # No readiness probe: /readyz is 503 on a shard with no agent yet, and a rolling update
+          # would wait on that pod for ever. Alert on /readyz instead.
           resources:
             requests: { cpu: 250m, memory: 512Mi }
             limits: { memory: 2Gi }

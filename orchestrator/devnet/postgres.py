@@ -24,6 +24,8 @@ from orchestrator.devnet import cache
 from orchestrator.devnet.process import HOST, Child, free_port
 
 _PACKAGES = ["postgresql 18.*", "pgvector 0.8.*"]
+# On Linux this reaches a directory that root has entered, though those above it are closed.
+_HERE = Path("/proc/self/cwd")
 _NOT_DURABLE = {"fsync": "off", "synchronous_commit": "off", "full_page_writes": "off"}
 
 
@@ -33,11 +35,15 @@ class Postgres:
     Processes that start the same directory share one server. It stops when the last of them
     stops it or dies. Two file locks arrange that: each of them holds `users.lock` shared, and
     the server's own processes hold `server.lock`.
+
+    Under root it runs as `nobody`. If that user cannot reach `directory`, the data goes
+    elsewhere, unless `in_place` says that it must stay on that volume.
     """
 
-    def __init__(self, directory: Path, *, durable: bool = True) -> None:
+    def __init__(self, directory: Path, *, durable: bool = True, in_place: bool = False) -> None:
         self.directory = directory.absolute()
         self._durable = durable
+        self._in_place = in_place and _HERE.exists()
         self._state: dict[str, Any] = {}
         self._use: IO[str] | None = None
         self._child: Child | None = None
@@ -163,6 +169,9 @@ class Postgres:
     def _launch(self, lock: int) -> None:
         # The lock proves that no server runs. After a reboot its old pid may be another's.
         (self.data / "postmaster.pid").unlink(missing_ok=True)
+        if self._user and self.data.stat().st_uid != self._user[0]:  # a copy, or another's
+            for path in (self.data, *self.data.rglob("*")):
+                os.chown(path, *self._user, follow_symlinks=False)
         self.data.chmod(0o700)  # volume drivers widen it, and then Postgres refuses it
         settings = {
             "listen_addresses": HOST,
@@ -176,10 +185,15 @@ class Postgres:
         }
         self._child = Child(
             "Postgres",
-            [self.bin / "postgres", "-D", self.data, *(f"--{k}={v}" for k, v in settings.items())],
+            [
+                self.bin / "postgres",
+                "-D",
+                self._data_argument(),
+                *(f"--{k}={v}" for k, v in settings.items()),
+            ],
             self.directory / "postgres.log",
             env={"LC_ALL": "C"},
-            cwd="/",
+            cwd=self.data,
             stop_signal=signal.SIGINT,
             user=self._user,
             users=self.directory / "users.lock",
@@ -199,21 +213,24 @@ class Postgres:
                 "Set VAULTLINE_CACHE_DIR to a directory that every user may enter."
             )
         self._state = {"password": secrets.token_hex(16)}
-        if not self._can_reach(self.directory):
+        if not self._in_place and not self._can_reach(self.directory):
             self._state["elsewhere"] = self._reachable_directory()
         shutil.rmtree(self.data, ignore_errors=True)  # an interrupted initdb, never served
         self.data.mkdir(0o700)
-        with tempfile.NamedTemporaryFile("w", dir=self.data.parent) as password:
+        with tempfile.NamedTemporaryFile(
+            "w", dir="/tmp" if self._user else self.directory
+        ) as password:
             print(self._state["password"], file=password, flush=True)
             if self._user:
                 os.chown(self.data, *self._user)
                 os.chown(password.name, *self._user)
             done = self._run(
-                *(self.bin / "initdb", "-D", self.data, "-U", "postgres", "-E", "UTF8"),
+                *(self.bin / "initdb", "-D", self._data_argument(), "-U", "postgres", "-E", "UTF8"),
                 *("--locale=C", "--locale-provider=builtin", "--builtin-locale=C.UTF-8"),
                 *("-A", "scram-sha-256", "--pwfile", password.name),
                 *("-c", "scram_iterations=1"),  # a random password gains nothing by stretching
                 *([] if self._durable else ["--no-sync"]),
+                cwd=self.data,
             )
         if done.returncode:
             self._state = {}
@@ -227,17 +244,20 @@ class Postgres:
         os.chmod(path, 0o711)
         return path
 
+    def _data_argument(self) -> Path:
+        return self.data if self._can_reach(self.data) else _HERE
+
     def _can_reach(self, directory: Path) -> bool:
         return self._run("/bin/sh", "-c", 'cd "$0"', directory).returncode == 0
 
-    def _run(self, *command: str | Path) -> subprocess.CompletedProcess[str]:
+    def _run(self, *command: str | Path, cwd: Path = Path("/")) -> subprocess.CompletedProcess[str]:
         user, group = self._user or (None, None)
         return subprocess.run(
             command,
             capture_output=True,
             text=True,
             env={"LC_ALL": "C"},
-            cwd="/",
+            cwd=cwd,
             user=user,
             group=group,
             extra_groups=[] if self._user else None,
@@ -267,7 +287,7 @@ async def embedded_postgres(directory: Path) -> AsyncIterator[str]:
             "DATABASE_URL is not set. Set it to a Postgres URL, or, for an embedded database, "
             f"{cache.INSTALL_LOCAL}."
         )
-    server = Postgres(directory)
+    server = Postgres(directory, in_place=True)
     starting = asyncio.ensure_future(asyncio.to_thread(server.start))
     try:
         await asyncio.shield(starting)

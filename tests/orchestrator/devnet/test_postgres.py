@@ -58,6 +58,17 @@ async def test_a_server_lives_as_long_as_its_users_and_its_data_longer(tmp_path)
     shutil.rmtree(first.data.parent)
 
 
+async def test_the_embedded_database_stays_in_a_closed_directory_and_can_be_copied(tmp_path):
+    tmp_path.chmod(0o700)
+    async with embedded_postgres(tmp_path / "old") as url:
+        run(url, "CREATE EXTENSION vector; CREATE TABLE kept AS SELECT 7")
+    shutil.copytree(tmp_path / "old", tmp_path / "new")
+    shutil.rmtree(tmp_path / "old")
+    assert (tmp_path / "new/data/PG_VERSION").exists()
+    async with embedded_postgres(tmp_path / "new") as url:
+        assert run(url, "SELECT * FROM kept") == 7
+
+
 async def test_without_the_extra_the_error_says_what_to_set(tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "has_local_extra", lambda: False)
     with pytest.raises(VaultlineError, match=r"DATABASE_URL.*`local` extra"):
