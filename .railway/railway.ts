@@ -23,9 +23,10 @@ export default defineRailway(() => {
     volumeMounts: { "/data": data },
     env: {
       DATABASE_URL: db.env.DATABASE_URL,
-      // Their values stay in Railway. Name here every variable that you set there.
+      // Their values stay in Railway. `apply` deletes any variable that is not named here.
       XMTP_AGENT_KEY_ENCRYPTION_KEY: preserve(),
       XMTP_DB_ENCRYPTION_KEY: preserve(),
+      SECRETS_ENCRYPTION_KEY: preserve(),
       ELIZA_HEALTH_DETAIL_TOKEN: preserve(),
       BASE_RPC_URL: preserve(),
       OPENAI_API_KEY: preserve(),

@@ -83,6 +83,30 @@ async def test_real_clients_talk_in_a_dm_and_a_group_through_a_kill(own_xmtp_nod
     await heard.stream.end_and_wait()
 
 
+WALLET = """
+import {ECDSA} from "@openzeppelin/contracts/utils/cryptography/ECDSA.sol";
+contract Wallet {
+    address owner = msg.sender;
+    function isValidSignature(bytes32 hash, bytes calldata sig) external view returns (bytes4) {
+        return ECDSA.recover(hash, sig) == owner ? msg.sig : bytes4(0xffffffff);
+    }
+}
+"""
+
+
+async def test_a_smart_wallet_registers_only_with_its_owners_signature(xmtp_node, chain, tmp_path):
+    def signer(account):
+        return lambda message: bytes(account.sign_message(message).signature)
+
+    owner, stranger = chain.account(), chain.account()
+    (tmp_path / "Wallet.sol").write_text(WALLET)
+    wallet = chain.deploy(tmp_path / "Wallet.sol", "Wallet", sender=owner)
+    xmtp_node.use_chain(chain.url)
+    with pytest.raises(Exception, match=r"(?i)signature"):
+        await register(xmtp_node, signer(stranger), wallet.address)
+    await register(xmtp_node, signer(owner), wallet.address)
+
+
 class Bare:
     """One group of made-up MLS messages, each holding one byte."""
 
