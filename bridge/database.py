@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager, contextmanager
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import Row, exc, text
+from sqlalchemy import exc, text
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from bridge.errors import Outage
@@ -32,11 +32,11 @@ def _outages() -> Iterator[None]:
 class Sql:
     """Statements with `:name` parameters. Write `cast(:x as jsonb)`, not `:x::jsonb`."""
 
-    async def rows(self, statement: str, /, **parameters: Any) -> Sequence[Row[Any]]:
-        """Run a statement and return its rows, if it has any."""
+    async def rows(self, statement: str, /, **parameters: Any) -> Sequence[Any]:
+        """Run a statement and return its rows, if it has any. A row is a named tuple."""
         raise NotImplementedError
 
-    async def row(self, statement: str, /, **parameters: Any) -> Row[Any] | None:
+    async def row(self, statement: str, /, **parameters: Any) -> Any:
         return next(iter(await self.rows(statement, **parameters)), None)
 
     async def value(self, statement: str, /, **parameters: Any) -> Any:
@@ -48,7 +48,7 @@ class Transaction(Sql):
     def __init__(self, connection: AsyncConnection) -> None:
         self.connection = connection
 
-    async def rows(self, statement: str, /, **parameters: Any) -> Sequence[Row[Any]]:
+    async def rows(self, statement: str, /, **parameters: Any) -> Sequence[Any]:
         with _outages():
             result = await self.connection.execute(_statement(statement), parameters)
         return result.all() if result.returns_rows else ()
@@ -61,7 +61,7 @@ class Database(Sql):
         self.engine = engine  # in autocommit mode
         self._begin = f"begin; set local idle_in_transaction_session_timeout = {idle_ms:d}"
 
-    async def rows(self, statement: str, /, **parameters: Any) -> Sequence[Row[Any]]:
+    async def rows(self, statement: str, /, **parameters: Any) -> Sequence[Any]:
         with _outages():
             async with self.engine.connect() as connection:
                 return await Transaction(connection).rows(statement, **parameters)

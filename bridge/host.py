@@ -46,7 +46,8 @@ class Host:
             self._shared[kind] = kind(self)
         return cast(T, self._shared[kind])
 
-    def provide(self, kind: Callable[["Host"], T], instance: T) -> None:
+    def provide(self, kind: Callable[["Host"], object], instance: object) -> None:
+        """Have `use(kind)` give this instead."""
         self._shared[kind] = instance
 
     def provides(self, kind: type) -> bool:

@@ -42,7 +42,7 @@ class Letter:
         )
 
     def record(self) -> dict[str, Any]:
-        fields = {name: getattr(self, name) for name in self.__slots__}  # type: ignore[attr-defined]
+        fields = {name: getattr(self, name) for name in self.__slots__}
         return fields | {"replies": [_encode(reply) for reply in self.replies]}
 
 
@@ -65,7 +65,8 @@ def _encode(reply: Reply) -> dict[str, Any]:
 def _decode(data: dict[str, Any]) -> Reply:
     if "text" in data:
         return Text(data["text"], [Button(*b) for b in data["buttons"]], listed=data["listed"])
-    return WalletRequest(**data | {"calls": [WalletCall(**call) for call in data["calls"]]})
+    calls = [WalletCall(**call) for call in data.pop("calls")]
+    return WalletRequest(**data, calls=calls)
 
 
 async def write_effects(tx: Transaction, effects: Effects) -> None:

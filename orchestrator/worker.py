@@ -11,6 +11,7 @@ from contextlib import AsyncExitStack, closing, suppress
 import structlog
 
 from bridge import Database, Host, Outage, describe
+from bridge.registry import Registry
 from orchestrator import health, hosting, legacy, logs, postgres
 from orchestrator.directory import Directory
 from orchestrator.lease import Lease
@@ -34,24 +35,29 @@ async def run(env: Mapping[str, str]) -> None:
     for finding in plan.findings:
         log.warning("setting_ignored", variable=finding.variable, detail=finding.message)
     status = WorkerStatus(plan)
-    async with AsyncExitStack() as stack:
-        await stack.enter_async_context(health.serve(status))
+    async with health.serve(status):
         log.info("worker_started", mode=plan.mode, port=plan.process.port, shard=plan.lease.shard)
         if registry is None:
             await stop.wait()
-            return
-        _prepare_process(plan)
+        else:
+            _prepare_process(plan)
+            await work(status, registry, stop)
+    log.info("worker_stopped")
+
+
+async def work(status: WorkerStatus, registry: Registry, stop: asyncio.Event) -> None:
+    plan = status.plan
+    async with AsyncExitStack() as stack:
         directory = Directory(plan.directory, plan.process.max_concurrent_turns)
         stack.enter_context(closing(directory))
         url = await stack.enter_async_context(hosting.database_url(plan))
         status.host = host = await stack.enter_async_context(hosting.open_host(plan, registry, url))
-        # The lease has a connection of its own, so that busy turns cannot make it lapse.
+        # The lease has connections of its own, so that busy turns cannot make it lapse.
         lease_db = postgres.connect(url, plan.postgres, size=2)
         stack.push_async_callback(lease_db.aclose)
         await first_of(
             _serve(host, lease_db, status, directory, stop), _watch(lease_db, status, stop)
         )
-    log.info("worker_stopped")
 
 
 def _prepare_process(plan: Plan) -> None:

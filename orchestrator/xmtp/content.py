@@ -55,8 +55,8 @@ def _decode(encoded: bytes, *, nested: bool) -> Content | None:
         network = str(claim["networkId"]).removeprefix("eip155:")
         if not re.fullmatch(r"0x[0-9a-fA-F]{64}", claim["reference"]):
             return None
-        reference = TransactionReference(chain_id=int(network, 0), hash=claim["reference"].lower())
-        return Content("transaction", transaction=reference)
+        claimed = TransactionReference(chain_id=int(network, 0), hash=claim["reference"].lower())
+        return Content("transaction", transaction=claimed)
     if kind in ("actions", "walletSendCalls"):
         return Content("actions" if kind == "actions" else "calls", data=json.loads(body))
     return None
@@ -64,7 +64,8 @@ def _decode(encoded: bytes, *, nested: bool) -> Content | None:
 
 def _fields(data: bytes) -> list[tuple[int, bytes]]:
     """A protobuf message's fields. A number's value is dropped, since only its presence matters."""
-    fields, position = [], 0
+    fields: list[tuple[int, bytes]] = []
+    position = 0
     while position < len(data):
         tag, position = _varint(data, position)
         size, position = _varint(data, position)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -174,7 +174,10 @@ class Client:
             if path:
                 _check_file(path, key)
             options = ffi.DbOptions(
-                db=path and str(path), encryption_key=key, max_db_pool_size=2, min_db_pool_size=1
+                db=str(path) if path else None,
+                encryption_key=key,
+                max_db_pool_size=2,
+                min_db_pool_size=1,
             )
             api, no_sync = network.api, _ffi.FfiDeviceSyncMode.DISABLED
             identity = (inbox_id, net.identifier(address), net.NONCE)
@@ -184,7 +187,7 @@ class Client:
                 )
             )
 
-        opening = _OPENERS.submit(lambda: asyncio.run(create()))
+        opening: Future[Self] = _OPENERS.submit(lambda: asyncio.run(create()))
         try:
             return await asyncio.wrap_future(opening)
         except asyncio.CancelledError:

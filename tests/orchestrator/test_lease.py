@@ -1,0 +1,122 @@
+import asyncio
+
+import pytest
+
+from bridge import Text
+from bridge.pipeline import Outcome
+from orchestrator import postgres
+from orchestrator.directory import Directory
+from orchestrator.lease import Lease
+from orchestrator.ledger import Entry, Ledger
+from orchestrator.outbox import Letter
+from orchestrator.settings import LeaseSettings
+from tests.support.worker import until
+
+
+@pytest.fixture
+async def db(make_database, migrated_template):
+    database = postgres.connect(make_database(migrated_template), idle_ms=500)
+    yield database
+    await database.aclose()
+
+
+def lease(db, **env):
+    return Lease(db, LeaseSettings.read(env), "primary")
+
+
+def entry(message_id, text="reply"):
+    letter = Letter(agent="a", channel="xmtp", chat="c", replies=[Text(text)])
+    outcome = Outcome("answered", letter.replies)
+    return Entry(
+        mailbox="m",
+        message_id=message_id,
+        agent="a",
+        chat="c",
+        sent_ns=1,
+        outcome=outcome,
+        letter=letter,
+    )
+
+
+async def test_one_of_many_takes_it_and_only_a_dead_or_stale_owner_is_replaced(db):
+    rivals = [lease(db) for _ in range(8)]
+    won = await asyncio.gather(*(rival.take([]) for rival in rivals))
+    assert sum(won) == 1
+    assert not await lease(db).take(["someone else"])
+    assert await lease(db).take([rivals[won.index(True)].owner])
+    await rivals[won.index(True)].release()  # no longer its to release
+    assert not await lease(db).take([])
+    await db.rows("update agent_runtime_leases set heartbeat_at = now() - interval '31 s'")
+    assert await lease(db).take([])
+    assert await lease(db, SHARD="other").take([])
+
+
+async def test_a_holder_that_cannot_renew_gives_up(own_postgres):
+    db = postgres.connect(own_postgres.url())
+    await db.rows(
+        """create table agent_runtime_leases (lease_key text primary key, owner_id text,
+           runtime_role text, heartbeat_at timestamptz, updated_at timestamptz)"""
+    )
+    held = lease(db, AGENT_RUNTIME_LOCK_HEARTBEAT_MS="100", AGENT_RUNTIME_LOCK_STALE_MS="1000")
+    assert await held.take([])
+    await asyncio.to_thread(own_postgres.stop)
+    await held.keep()
+    assert not held.held
+    await db.aclose()
+
+
+async def test_a_holder_paused_inside_a_commit_does_not_block_the_takeover(db):
+    paused = lease(db)
+    await paused.take([])
+    with pytest.raises(Exception, match="database is unavailable"):
+        async with db.transaction() as tx:
+            await paused.fence(tx)
+            assert await lease(db).take([paused.owner])
+
+
+@pytest.mark.parametrize("with_hook", [False, True])
+async def test_the_ledger_takes_a_message_once_and_only_under_the_lease(db, with_hook):
+    held, hooked = lease(db), []
+    await held.take([])
+    ledger = Ledger(db, held, lambda: None)
+    flushing = asyncio.create_task(ledger.run())
+
+    async def hook(tx):
+        hooked.append(1)
+
+    def made(*arguments):
+        item = entry(*arguments)
+        item.outcome.effects.hooks += [hook] * with_hook
+        return item
+
+    first = made("1", "nul \0 and \ud800")
+    assert await asyncio.gather(ledger.commit(first), ledger.commit(made("2"))) == [True, True]
+    assert await ledger.commit(first)  # as after a commit whose answer was lost
+    assert not await ledger.commit(made("1"))
+
+    await lease(db).take([held.owner])
+    late = asyncio.create_task(ledger.commit(made("3")))
+    await until(held.lost.is_set)
+    assert not late.done()
+    assert await db.value("select count(*) from vaultline.handled") == 2
+    assert await db.value("select count(*) from vaultline.outbox") == 2
+    assert len(hooked) == 2 * with_hook
+    late.cancel()
+    flushing.cancel()
+
+
+def test_the_directory_names_dead_owners_to_whoever_locks_it_next(tmp_path):
+    first, second = Directory(tmp_path, 4), Directory(tmp_path, 2)
+    assert first.try_lock() and not second.try_lock()
+    assert first.succeed("one") == []
+    assert first.succeed("two") == ["one"]
+    with first.in_hand(b"f" * 16, alone=False):
+        pass
+    dying = first.in_hand(b"k" * 16, alone=True)
+    dying.__enter__()
+    assert first.left_in_hand() == {b"k" * 16: True}
+    dying.__exit__(None, None, None)
+    first.close()
+    assert second.try_lock()
+    assert second.succeed("three") == ["two", "one"]
+    assert second.left_in_hand() == {}
