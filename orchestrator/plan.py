@@ -105,6 +105,11 @@ class Plan:
             self._fail(name, line.rstrip(".") + ".")
         return list(lines)
 
+    @property
+    def _network(self) -> str | None:
+        unread = any(finding.variable == "XMTP_ENV" for finding in self.findings)
+        return None if unread else self.xmtp.xmtp_env
+
     def _has(self, name: str) -> bool:
         return bool(self.env.get(name, "").strip())
 
@@ -139,10 +144,9 @@ class Plan:
             self._fail(
                 "AGENT_CONSUME_XMTP", "AGENT_CONSUME_XMTP cannot be off on Railway.", "Remove it."
             )
-        live = self.process.consumes and self.xmtp.xmtp_env == "production"
-        unread = any(finding.variable == "XMTP_ENV" for finding in self.findings)
+        live = self.process.consumes and self._network == "production"
         allowed = self.on_railway or self.process.eliza_allow_off_railway_primary
-        if live and not (allowed or unread):
+        if live and not allowed:
             self._fail(
                 "ELIZA_ALLOW_OFF_RAILWAY_PRIMARY",
                 "XMTP_ENV is production and this host is not Railway.",
@@ -181,7 +185,7 @@ class Plan:
             )
         if not writable(self.directory):
             self._fail(name, f"{name} ({self.directory}) is not a writable directory.")
-        elif xmtp.xmtp_require_persistent_db and xmtp.xmtp_env != "local":
+        elif xmtp.xmtp_require_persistent_db and self._network in ("production", "dev"):
             fix = "Put it on a volume: each loss of it costs an agent one of its ten installations."
             if self.directory.resolve().is_relative_to(Path("/tmp").resolve()):
                 self._fail(name, f"{name} ({self.directory}) is temporary.", fix)

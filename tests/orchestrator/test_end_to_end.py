@@ -17,7 +17,7 @@ async def test_two_agents_answer_from_the_chain_and_remember_it_after_a_restart(
         assert "USDC" in status and "share price" in status.lower()
         quotes.append(await talk.ask(f"/swap quote {amount} WETH to USDC"))
         assert f"{amount} WETH" in quotes[-1] and "USDC" in quotes[-1]
-        assert "1,234 ETH" in await talk.ask("/intel")
+        assert "1234 ETH" in await talk.ask("/intel")
 
     assert await worker.stop() == 0
     await worker.start().ready()

@@ -62,7 +62,7 @@ async def test_a_paused_worker_that_lost_its_lease_commits_nothing(deployment, t
     worker.signal(signal.SIGSTOP)
     Path(f"{runs}.go").touch()
     await deployment.sql(
-        "update agent_runtime_leases set owner_id = '4626', heartbeat_at = now() + interval '1 hour'"
+        "update agent_runtime_leases set owner_id = '4626', heartbeat_at = now() + interval '1 h'"
     )
     worker.signal(signal.SIGCONT)
 

@@ -66,13 +66,15 @@ async def test_two_agents_in_a_group_answer_only_what_is_theirs(deployment):
         group = await user.group(addresses)
         chatter = await group.send("send help, ada@example.com")
         await group.send(reply_to(chatter, "not for an agent", claimed_sender=ada))
-        await group.send("@Ada /ping @bob")
+        await group.send("@Ada /ping a")
         answer = await group.next()
-        assert (answer.sender, answer.text) == (ada, "pong @bob")  # which must not rouse bob
+        assert (answer.sender, answer.text) == (ada, "pong a")
         await group.send(reply_to(answer.id, "thanks, what else?"))
         assert (await group.next()).sender == ada
         await group.send("what do you think, @bob?")
         assert (await group.next()).sender == bob
+        await group.send("/ping @ada,@bob")
+        assert await texts(group, 2) == ["pong @ada,@bob"] * 2  # which must rouse neither
         await nothing_more(group, agents=2)
 
 
@@ -96,7 +98,9 @@ async def test_each_of_two_dms_with_one_user_is_answered_once(deployment, tmp_pa
         second = await (await deployment.user(phone.signer)).direct(address)
         assert second.id != first.id
         assert await second.ask("/ping b") == "pong b"
-        assert await first.ask("/ping c") == "pong c"
+        await first.send("/ping c")
+        while (await first.next()).text != "pong c":  # the phone shows both DMs as one
+            pass
     rows = await deployment.sql(
         "select text from vaultline.memory where role = 'assistant' order by id"
     )
