@@ -80,6 +80,8 @@ def read_book(path: Path) -> Book:
     except UnicodeDecodeError:
         raise ValueError("names a file that is not UTF-8") from None
     data = _typed(data, dict, "the file", "an object")
+    if stray := sorted(data.keys() - Book.__dataclass_fields__.keys()):
+        raise ValueError(f"names a book with the unknown field {stray[0]}")
     chain_id = _typed(data.get("chain_id"), int, "chain_id", "a whole number")
     contracts = {
         name: _address(value, f"contracts.{name}")

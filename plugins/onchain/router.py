@@ -1,5 +1,6 @@
 """Uniswap's Universal Router, whose calldata comes from outside APIs, and its Permit2 approvals."""
 
+import time
 from collections.abc import Sequence
 
 from bridge import Context, Refusal, WalletCall
@@ -11,6 +12,7 @@ from plugins.onchain.chain import Chain
 from plugins.onchain.simulation import Simulation
 from plugins.onchain.tokens import Tokens
 
+MINUTES = 20
 EXECUTE = Function[None]("execute(bytes,bytes[],uint256)")
 _EXECUTE_ANY_TIME = Function[None]("execute(bytes,bytes[])")
 _ALLOW = Function[None]("approve(address,address,uint160,uint48)")
@@ -21,7 +23,18 @@ _GRANTS = (
     "Approval(address,address,address,uint160,uint48)",
     "Permit(address,address,address,uint160,uint48,uint48)",
 )
+_CALLER = "0x" + "00" * 19 + "01"  # the router's word for whoever calls it
+_POOL_KEY = "(address,address,uint24,int24,address)"
+_V4_SWAPS = {
+    0x06: f"({_POOL_KEY},bool,uint128,uint128,bytes)",
+    0x07: "(address,(address,uint24,int24,address,bytes)[],uint128,uint128)",
+}
 Command = tuple[int, bytes]
+
+
+async def deadline(chain: Chain) -> int:
+    """When a swap asked for now stops being valid. An idle chain's own clock runs behind."""
+    return max((await chain.header()).timestamp, int(time.time())) + MINUTES * 60
 
 
 def commands(data: str) -> list[Command] | None:
@@ -64,3 +77,35 @@ def require_no_grants(chain: Chain, simulation: Simulation) -> None:
             spent = log.topics[0] == grants[0] and log.address_at(2) == permit2
             if not spent:
                 raise Refusal("In simulation that grants an approval you did not ask for.")
+
+
+def minimum(steps: Sequence[Command], account: str) -> int:
+    """The least that the router's commands insist on paying to the account."""
+    total, own = 0, (account, _CALLER)
+    try:
+        for code, data in steps:
+            recipient, least = None, 0
+            if code in (0x00, 0x08):  # an exact-input swap on v3 or v2
+                recipient, _, least = abi.decode("address,uint256,uint256", data)
+            elif code == 0x04:  # sweep
+                _, recipient, least = abi.decode("address,address,uint256", data)
+            elif code == 0x0C:  # unwrap
+                recipient, least = abi.decode("address,uint256", data)
+            elif code == 0x10:
+                recipient, least = _v4_minimum(data)
+            total += least if recipient in own else 0
+    except ValueError:
+        return 0
+    return total
+
+
+def _v4_minimum(data: bytes) -> tuple[str | None, int]:
+    recipient, least = None, 0
+    for action, params in zip(*abi.decode("bytes,bytes[]", data), strict=True):
+        if action in _V4_SWAPS:
+            least = abi.decode(_V4_SWAPS[action], params)[0][3]
+        elif action == 0x0E:  # take
+            recipient = abi.decode("address,address", params)[1]
+        elif action == 0x0F:  # take all
+            recipient, least = _CALLER, max(least, abi.decode("address,uint256", params)[1])
+    return recipient, least

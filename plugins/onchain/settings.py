@@ -23,6 +23,8 @@ def _is_http(url: str) -> bool:
 
 
 class ChainSettings(Settings):
+    """The chain"""
+
     base_rpc_url: SecretStr = SecretStr("https://mainnet.base.org")
     """The chain's RPC URL, then any fallbacks, with commas between. The default is throttled."""
     eth_rpc_url: SecretStr = Field(

@@ -37,7 +37,7 @@ def transfer_call(token: Token, to: str, units: int) -> WalletCall:
     return TRANSFER(token.address, to, units).for_wallet(description)
 
 
-def _plain(text: str, limit: int) -> str:
+def plain(text: str, limit: int) -> str:
     """A token's own words, unable to close their quotes or to pose as the rest of a label."""
     return clean("".join(char for char in text[:400] if char not in "\"“”„‟″＂'()[]<>`"), limit)
 
@@ -83,7 +83,7 @@ class Tokens:
             symbol = (old or b"").decode(errors="ignore")
         if len(self._known) >= _CACHED:
             del self._known[next(iter(self._known))]
-        token = Token(address, _plain(symbol, 16) or "?", decimals, name=_plain(name or "", 40))
+        token = Token(address, plain(symbol, 16) or "?", decimals, name=plain(name or "", 40))
         self._known[address] = token
         return token
 

@@ -1,7 +1,6 @@
 """/swap and /swap quote."""
 
 import asyncio
-import time
 from fractions import Fraction
 from typing import Annotated
 
@@ -27,7 +26,6 @@ from plugins.swap.trading_api import NAME, from_api
 Sold = Annotated[str, Arg("TOKEN", after=("of",))]
 Bought = Annotated[str, Arg("TOKEN", after=("to", "for"))]
 _MAX_SLIPPAGE = Fraction(20, 100)
-_MINUTES = 20
 
 
 @plugin.command()
@@ -145,8 +143,7 @@ async def _request(
             f"The price impact would be {format_percent(offer.impact)}, above the limit of "
             f"{format_percent(limit)}. Try a smaller amount."
         )
-    deadline = max((await chain.header()).timestamp, int(time.time())) + _MINUTES * 60
-    calls, least = await offer.build(deadline)
+    calls, least = await offer.build(await router.deadline(chain))
     simulation = await simulate(chain, order.account, calls, tokens=[sold.address, bought.address])
     expected = simulation.change(bought.address) if simulation.complete else offer.units_out
     if offer.outside:
@@ -170,7 +167,7 @@ async def _request(
     terms = [
         f"Minimum received: {bought.show(least)} (slippage {format_percent(order.slippage)})",
         f"Price impact: {_impact(offer.impact)}",
-        f"Deadline: {_MINUTES} minutes from now",
+        f"Deadline: {router.MINUTES} minutes from now",
     ]
     return await wallet_request(
         turn,

@@ -29,6 +29,8 @@ Addresses = Annotated[str, _list_of(r"0x[0-9a-f]{40}", "token addresses")]
 
 
 class SwapSettings(Settings):
+    """Swaps"""
+
     swap_slippage_bps: int = Field(50, ge=0, le=2000)
     """The slippage of a swap that names none, in hundredths of a percent."""
     swap_max_impact_bps: int = Field(500, gt=0, le=10_000)

@@ -7,20 +7,13 @@ from pydantic import BaseModel, Field, ValidationError
 
 from bridge import Refusal, Turn, WalletCall, clean
 from bridge.http import Http, Source
-from plugins.onchain import Chain, abi, router
-from plugins.onchain.router import Command
+from plugins.onchain import Chain, router
 from plugins.swap.offers import Offer, Order
 from plugins.swap.settings import SwapSettings, api_address
 
 T = TypeVar("T")
 NAME = "Uniswap's trading API"
 _ANYONE = "0x" + "aa" * 20  # a swapper for a quote that nobody will sign
-_CALLER = "0x" + "00" * 19 + "01"  # the router's word for whoever calls it
-_POOL_KEY = "(address,address,uint24,int24,address)"
-_V4_SWAPS = {
-    0x06: f"({_POOL_KEY},bool,uint128,uint128,bytes)",
-    0x07: "(address,(address,uint24,int24,address,bytes)[],uint128,uint128)",
-}
 
 
 class _Output(BaseModel):
@@ -96,7 +89,7 @@ async def from_api(turn: Turn, order: Order) -> Offer:
         steps = router.commands(swap.data)
         if swap.to.lower() != target or not steps:
             raise Refusal(f"{NAME} sent a call that is not a swap on Uniswap's router.")
-        least = _minimum(steps, order.account)
+        least = router.minimum(steps, order.account)
         # The API divides by 1 + slippage, and rounds each leg of a split route down.
         if not least or least + len(steps) < order.least(quote.output.amount):
             raise Refusal(f"{NAME} sent a swap with too low a minimum.")
@@ -111,35 +104,3 @@ async def from_api(turn: Turn, order: Order) -> Offer:
     return Offer(
         route=NAME, units_out=quote.output.amount, impact=impact, build=build, outside=True
     )
-
-
-def _minimum(steps: list[Command], account: str) -> int:
-    """The least that the router's commands insist on paying to the account."""
-    total, own = 0, (account, _CALLER)
-    try:
-        for code, data in steps:
-            recipient, least = None, 0
-            if code in (0x00, 0x08):  # an exact-input swap on v3 or v2
-                recipient, _, least = abi.decode("address,uint256,uint256", data)
-            elif code == 0x04:  # sweep
-                _, recipient, least = abi.decode("address,address,uint256", data)
-            elif code == 0x0C:  # unwrap
-                recipient, least = abi.decode("address,uint256", data)
-            elif code == 0x10:
-                recipient, least = _v4_minimum(data)
-            total += least if recipient in own else 0
-    except ValueError:
-        return 0
-    return total
-
-
-def _v4_minimum(data: bytes) -> tuple[str | None, int]:
-    recipient, least = None, 0
-    for action, params in zip(*abi.decode("bytes,bytes[]", data), strict=True):
-        if action in _V4_SWAPS:
-            least = abi.decode(_V4_SWAPS[action], params)[0][3]
-        elif action == 0x0E:  # take
-            recipient = abi.decode("address,address", params)[1]
-        elif action == 0x0F:  # take all
-            recipient, least = _CALLER, max(least, abi.decode("address,uint256", params)[1])
-    return recipient, least

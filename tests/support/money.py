@@ -109,7 +109,7 @@ def add_pool(chain):
         (token0, amount0), (token1, amount1) = sorted(sides, key=lambda side: int(side[0], 16))
         price = math.isqrt((amount1 << 192) // amount0)
         chain.send(positions.createAndInitializePoolIfNecessary(token0, token1, fee, price))
-        edges, owner = (-887_000 // 600 * 600 + 600, 886_800), chain.deployer
+        edges, owner = (-886_800, 886_800), chain.deployer
         chain.send(
             positions.mint((token0, token1, fee, *edges, amount0, amount1, 0, 0, owner, 2**64))
         )

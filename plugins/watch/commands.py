@@ -1,0 +1,166 @@
+"""/watch, /watches and /unwatch."""
+
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Annotated, Self
+
+from bridge import Arg, Effect, Refusal, Role, Transaction, Turn
+from plugins.onchain import Chain, Names, Token, Tokens, Who, sender_wallet
+from plugins.onchain.amounts import parse_number
+from plugins.onchain.erc4626 import find_vault
+from plugins.watch.alerts import DAYS, Condition, plugin, start
+from plugins.watch.gauges import Gauge
+
+
+@dataclass(frozen=True, slots=True)
+class Threshold:
+    value: Fraction
+    in_dollars: bool
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        if not re.search(r"[0-9]$", text):
+            raise ValueError("A threshold is a plain number, such as 2500.")
+        return cls(parse_number(text.removeprefix("$")), text.startswith("$"))
+
+
+Limit = Annotated[Threshold | None, Arg("N")]
+
+
+@plugin.command(aliases=["watch share"], effect=Effect.PROPOSES)
+async def watch_vault(
+    turn: Turn, vault: Who | None = None, *, above: Limit = None, below: Limit = None
+) -> str:
+    """Hear once when a vault's share price passes a threshold.
+
+    vault: The vault's address. Leave it out for this chat's vault.
+    above: Tell me when one share is worth more than this, in the vault's asset.
+    below: Tell me when it is worth less than this.
+    """
+    address = (await turn.use(Names).find(vault)).address if vault else None
+    target = await find_vault(turn, address, "/watch vault")
+    gauge = Gauge(
+        kind="share price",
+        chain_id=turn.use(Chain).id,
+        address=target.address,
+        subject=f"the share price of {target.title}",
+        unit=target.asset.label,
+    )
+    return await _watch(turn, gauge, target.asset, above, below)
+
+
+@plugin.command(aliases=["watch token"], effect=Effect.PROPOSES)
+async def watch_price(turn: Turn, token: str, *, above: Limit = None, below: Limit = None) -> str:
+    """Hear once when a token's price on Uniswap passes a threshold.
+
+    token: A symbol such as ETH, or a token's address.
+    above: Tell me when its price in USDC is more than this.
+    below: Tell me when it is less than this.
+    """
+    found, dollar = [await turn.use(Tokens).find(text) for text in (token, "USDC")]
+    gauge = Gauge(
+        kind="price",
+        chain_id=turn.use(Chain).id,
+        address=found.address,
+        subject=f"the price of {found.label}",
+        unit=dollar.label,
+    )
+    return await _watch(turn, gauge, dollar, above, below)
+
+
+@plugin.command(effect=Effect.PROPOSES)
+async def watch_balance(
+    turn: Turn, address: str = "", token: str = "", *, above: Limit = None, below: Limit = None
+) -> str:
+    """Hear once when an address's balance passes a threshold.
+
+    address: An address, an ENS name or a Basename. Leave it out for your own wallet.
+    token: A symbol such as USDC, or a token's address. Leave it out for ETH.
+    above: Tell me when the balance is more than this.
+    below: Tell me when it is less than this.
+    """
+    chain, tokens = turn.use(Chain), turn.use(Tokens)
+    is_hex = re.fullmatch(r"0x[0-9a-fA-F]{40}", address)
+    if address.upper() in chain.book.tokens or (is_hex and not token and await tokens.at(address)):
+        address, token = token, address  # the token came first, or alone
+    found = await tokens.find(token or "ETH")
+    try:
+        who = Who.parse(address) if address else Who(address=sender_wallet(turn))
+    except ValueError as error:
+        raise Refusal(str(error)) from None
+    holder = await turn.use(Names).find(who)
+    gauge = Gauge(
+        kind="balance",
+        chain_id=chain.id,
+        address=found.address,
+        holder=holder.address,
+        subject=f"the balance of {holder.label}",
+        unit=found.label,
+    )
+    return await _watch(turn, gauge, found, above, below)
+
+
+async def _watch(
+    turn: Turn, gauge: Gauge, unit: Token, above: Threshold | None, below: Threshold | None
+) -> str:
+    if not (above or below):
+        raise Refusal("Add a threshold: `above N`, `below N`, or both.")
+    if not unit.is_dollar and any(limit and limit.in_dollars for limit in (above, below)):
+        raise Refusal(f"That is counted in {unit.label}, not dollars. Leave out the $.")
+    condition = Condition(gauge, above.value if above else None, below.value if below else None)
+    value = await gauge.read(turn)
+    if already := condition.passed(value):
+        raise Refusal(f"There is nothing to wait for: {already}")
+    return (
+        f"Watch {await start(turn, condition)}: I will say here when {condition.words}. "
+        f"It is {gauge.show(value)} now. The watch ends then, or after {DAYS} days."
+    )
+
+
+async def _here(turn: Turn) -> dict[int, tuple[bool, Condition]]:
+    """The chat's watches by number, each with whether it is the sender's."""
+    rows = await turn.db.rows(
+        """select number, sender, condition from vaultline.watches
+           where agent = :agent and chat = :chat order by number""",
+        agent=turn.agent.id,
+        chat=turn.chat.id,
+    )
+    return {r.number: (r.sender == turn.sender.id, Condition.restore(r.condition)) for r in rows}
+
+
+@plugin.command()
+async def watches(turn: Turn) -> str:
+    """List this chat's watches."""
+    lines = [
+        f"Watch {number}{'' if own else ' (not yours)'}: when {condition.words}"
+        for number, (own, condition) in (await _here(turn)).items()
+    ]
+    return "\n".join(lines) or "There are no watches here. Try /watch price ETH above 5000."
+
+
+@plugin.command(effect=Effect.CONTROLS)
+async def unwatch(turn: Turn, which: Annotated[str, Arg("NUMBER|all")]) -> str:
+    """End one of your watches, or all of them. An admin can end anyone's.
+
+    which: Its number in /watches, or all.
+    """
+    here, which = await _here(turn), which.lower().removeprefix("#")
+    numbers = [n for n, (own, _) in here.items() if which == str(n) or (which == "all" and own)]
+    if not numbers:
+        what = "You have no watches" if which == "all" else "No watch has that number"
+        raise Refusal(f"{what} here. /watches lists them.")
+    if not here[numbers[0]][0] and await turn.role() < Role.ADMIN:
+        raise Refusal("That is someone else's watch. Only they or an admin can end it.")
+
+    async def forget(tx: Transaction) -> None:
+        await tx.rows(
+            """delete from vaultline.watches
+               where agent = :agent and chat = :chat and number = any(:numbers)""",
+            agent=turn.agent.id,
+            chat=turn.chat.id,
+            numbers=numbers,
+        )
+
+    turn.on_commit(forget)
+    return f"Ended watch {', '.join(map(str, numbers))}."

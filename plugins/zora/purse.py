@@ -1,0 +1,49 @@
+"""Whose funds a /coin command uses, and the one way that each kind moves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from bridge import Refusal, Replies, Role, Turn
+from plugins.onchain import Chain, Token, custody, router, sender_wallet, simulate, wallet_request
+from plugins.onchain.vaults import Vault, chat_vault, require_bound
+
+
+@dataclass(frozen=True, slots=True)
+class Purse:
+    address: str
+    held_for: tuple[Vault, custody.Wallet] | None = None  # None is the sender's own wallet
+
+    @property
+    def whose(self) -> str:
+        return "The vault's agent wallet" if self.held_for else "Your wallet"
+
+
+async def find_purse(turn: Turn) -> Purse:
+    if not (vault := await chat_vault(turn, turn.chat)):
+        return Purse(sender_wallet(turn))
+    require_bound(turn, vault)
+    if await turn.role() < Role.ADMIN:
+        raise Refusal(
+            "Here that uses the vault's agent wallet, so only an admin or the owner can do it. "
+            "To use your own wallet, send it to me in a direct message."
+        )
+    wallet = await custody.vault_wallet(turn, vault)
+    return Purse(wallet.address, (vault, wallet))
+
+
+async def offer(
+    turn: Turn, purse: Purse, plan: custody.Plan, notes: Sequence[str], tokens: Sequence[Token] = ()
+) -> Replies:
+    """A preview to confirm, or a request to the sender's wallet. Both are held to the plan."""
+    if purse.held_for:
+        summary = "\n".join([plan.summary, *notes])
+        return await custody.propose(turn, *purse.held_for, replace(plan, summary=summary))
+    chain = turn.use(Chain)
+    simulation = await simulate(
+        chain, purse.address, plan.calls, tokens=[token.address for token in tokens]
+    )
+    simulation.require(plan.spends, plan.receives)
+    router.require_no_grants(chain, simulation)
+    return await wallet_request(
+        turn, plan.summary, plan.calls, notes=notes, tokens=tokens, simulation=simulation
+    )

@@ -1,0 +1,78 @@
+"""Turning Zora's quote into bounded calls."""
+
+import asyncio
+from collections.abc import Sequence
+from fractions import Fraction
+
+from bridge import Refusal, Replies, Turn, WalletCall
+from plugins.onchain import Chain, Token, checksum, custody, router
+from plugins.onchain.amounts import format_percent
+from plugins.zora.api import Zora
+from plugins.zora.purse import Purse, offer
+from plugins.zora.settings import ZoraSettings
+
+SLIPPAGE = Fraction(3, 100)
+
+
+async def trade(
+    turn: Turn,
+    purse: Purse,
+    sell: Token,
+    buy: Token,
+    units: int,
+    *,
+    kind: str,
+    slippage: Fraction = SLIPPAGE,
+    notes: Sequence[str] = (),
+) -> Replies:
+    chain, zora = turn.use(Chain), turn.use(Zora)
+
+    async def small_rate() -> Fraction | None:
+        """Zora reports no price impact, so a hundredth of the trade stands for the price now."""
+        part = max(1, units // 100)
+        try:
+            small = await zora.trade(purse.address, sell, buy, part, slippage)
+        except Refusal:
+            return None
+        return Fraction(small.quote.amount_out, part)
+
+    found, rate = await asyncio.gather(
+        zora.trade(purse.address, sell, buy, units, slippage), small_rate()
+    )
+    if not (least := int(found.quote.amount_out * (1 - slippage))):
+        raise Refusal(f"{sell.show(units)} is too little to get any {buy.label}.")
+    impact = max(Fraction(0), 1 - found.quote.amount_out / (rate * units)) if rate else None
+    limit = Fraction(turn.settings(ZoraSettings).zora_max_impact_bps, 10_000)
+    if impact and impact > limit:
+        raise Refusal(
+            f"The price impact would be {format_percent(impact)}, above the limit of "
+            f"{format_percent(limit)}. Try a smaller amount."
+        )
+    target, steps = found.call.target.lower(), router.commands(found.call.data)
+    routers = [a for name, a in chain.book.contracts.items() if "universal_router" in name]
+    if target not in routers or not steps:
+        raise Refusal(f"Zora sent a call to {checksum(target)} that is no swap on a router I know.")
+    if found.call.value != (units if sell.is_native else 0):
+        raise Refusal("Zora sent a call that takes another amount of ETH than asked, so I stopped.")
+    deadline = await router.deadline(chain)
+    summary = f"Swap {sell.show(units)} for about {buy.about(found.quote.amount_out)} on Zora"
+    data = router.calldata(steps, deadline)
+    calls = [
+        *await router.approvals(turn, sell, purse.address, target, units, deadline),
+        WalletCall(to=target, data=data, value=found.call.value, description="Swap on Zora"),
+    ]
+    lines = [
+        f"Minimum received: {buy.show(least)} (slippage {format_percent(slippage)})",
+        f"Price impact: {'unknown' if impact is None else 'about ' + format_percent(impact)}",
+        *notes,
+    ]
+    if router.minimum(steps, purse.address) + len(steps) < least:
+        lines.insert(1, "Warning: I cannot find that minimum in Zora's call, so it may not hold.")
+    plan = custody.Plan(
+        kind=kind,
+        summary=summary,
+        calls=calls,
+        spends={sell.address: units},
+        receives={buy.address: least},
+    )
+    return await offer(turn, purse, plan, lines, [sell, buy])

@@ -1,0 +1,177 @@
+import re
+
+import pytest
+from eth_abi import encode
+
+from bridge import Sender
+from plugins import zora
+from tests.support.funds import MEMBER
+from tests.support.trade_apis import ZERO, ZoraApi
+
+ETHER = 10**18
+OTHER = "0x" + "77" * 20
+
+
+@pytest.fixture
+async def api(chain, v4, edited_book):
+    factory = chain.deploy("ZoraFactory.sol", "ZoraFactory")
+    async with ZoraApi(v4, factory) as server:
+        contracts = {"zora_factory": factory.address, "uniswap_universal_router": v4.router.address}
+        server.env = {
+            "ZORA_API_BASE_URL": server.url,
+            "ADDRESS_BOOK": edited_book(contracts=contracts),
+        }
+        yield server
+
+
+@pytest.fixture
+def coin(chain, v4):
+    address = chain.deploy("ZoraFactory.sol", "Coin").address
+    v4.add_pool(address, 10**8 * ETHER, 100 * ETHER)
+    return address
+
+
+@pytest.fixture
+async def user(customer, api):
+    return await customer(zora.plugin, ZORA_SERVER_API_KEY="zora-key", **api.env)
+
+
+async def test_reading_coins(user, api):
+    sun = "0x" + "55" * 20
+    await user.kit.plays(f"""
+        member: /coin info {OTHER}
+        agent:  Zora knows no coin at {OTHER} on Devnet.
+        member: /coin balance
+        agent:  Your wallet, {user.address} 100 ETH Zora lists no coins for it.
+    """)
+    api.list_coin(sun, symbol="USDC\u202e", creatorAddress=OTHER)
+    api.list_coin("0x" + "66" * 20, platformBlocked=True, marketCap="", tokenPrice=None)
+    await user.kit.plays(f"""
+        member: /coin info {sun}
+        agent:  "USDC" (unverified, {sun})
+                Name: "Sunrise"
+                Price: $0.0000250001
+                Market cap: $25,000.12
+                Volume in 24 hours: $1,520.5
+                Supply: 1,000,000,000
+                Holders: 42
+                Creator: {OTHER}
+        member: /coin info 0x{"66" * 20}
+        agent:  ... Price: not reported Market cap: not reported ... Zora has blocked this coin.
+        member: /coin trend
+        agent:  Trending on Zora: "USDC" (unverified, {sun}), market cap $25,000.12
+        member: /coin help
+        agent:  ... /coin buy COIN ETH ...
+    """)
+    assert api.requests[-1].headers["api-key"] == "zora-key"
+    held = [{"balance": str(n * ETHER), "coin": api.coins[sun]} for n in range(12)]
+    api.balances[user.address.lower()] = held
+    api.fail(429, headers={"Retry-After": "0"})
+    lines = (await user.say("/coin balance")).splitlines()
+    assert [line.split()[0] for line in lines[2:-1]] == [str(n) for n in range(1, 11)]
+    assert lines[-1] == "Zora lists more than these."
+    api.fail(403, times=2)
+    assert (await user.say("/coin balance")).endswith(
+        "Coins: unknown. Zora denied access (HTTP 403)."
+    )
+    assert "Zora denied access" in await user.say(f"/coin info {user.address}")
+
+
+async def test_buying_and_selling_from_ones_own_wallet(user, api, coin, chain):
+    quoted = api.v4.quote(ZERO, coin, ETHER)
+    preview = (await user.do(f"/coin buy {coin} 1 ETH")).preview
+    assert "From your own wallet" in preview
+    assert "Price impact: about 0.98%" in preview
+    assert "Warning" not in preview
+    assert (user.balance("ETH"), user.balance(coin)) == (99 * ETHER, quoted)
+    await user.do(f"/coin sell {coin} all")
+    assert user.balance(coin) == user.allowance(coin, chain.book["contracts"]["permit2"]) == 0
+    assert 99.99 * ETHER < user.balance("ETH") < 100 * ETHER
+
+
+async def test_zoras_calls_are_bounded(user, api, coin, chain):
+    usdc, permit2 = chain.token("USDC"), chain.book["contracts"]["permit2"]
+    chain.mint(usdc, user.address, 10**6)
+    chain.send(usdc.functions.approve(permit2, 10**6), user.address)
+    allow = encode(
+        ["address", "address", "uint160", "uint48"],
+        [usdc.address, api.v4.router.address, 10**6, 2**40],
+    )
+    chain.send({"to": permit2, "data": "0x87517c45" + allow.hex()}, user.address)
+    take = (0x02, encode(["address", "address", "uint160"], [usdc.address, OTHER, 10**6]))
+    for api.twist, cause in [
+        ({"to": usdc.address}, "no swap on a router I know"),
+        ({"value": 2 * ETHER}, "another amount of ETH"),
+        ({"recipient": OTHER}, "gives the wallet less"),
+        ({"then": [take]}, "takes more from the wallet"),
+        ({"least": 0}, "cannot find that minimum"),
+    ]:
+        assert cause in await user.say(f"/coin buy {coin} 1")
+    api.twist = {}
+    assert "above the limit of 15%" in await user.say(f"/coin buy {coin} 50")
+    assert "too little liquidity" in await user.say(f"/coin buy {usdc.address} 1")
+    api.fail(200, {"success": "false", "error": "Try later", "errorType": "UNKNOWN"}, times=2)
+    assert await user.say(f"/coin buy {coin} 1") == 'Zora refused: "Try later".'
+
+
+async def test_creating_coins(user, api, chain):
+    command = "/coin create “My Coin” MINE ipfs://bafy"
+    assert "has no creator coin" in await user.say(command)
+    assert "starts with ipfs://" in await user.say("/coin create A B file:///x")
+    for api.twist, cause in [({"to": OTHER}, "its factory"), ({"recipient": OTHER}, "or owner")]:
+        assert cause in await user.say(f"{command} eth")
+    api.twist = {}
+    address = re.search(r"at (0x\w+)", (await user.do(f"{command} eth")).preview)[1]
+    assert api.factory.functions.payoutRecipient(address).call() == user.address
+
+    address = api.factory.functions.trendCoinAddress("BASE AI").call()
+    assert f"is free. Its coin would be at {address}" in await user.say("/coin trend check base ai")
+    await user.do('/coin trend reserve "Base AI"')
+    assert chain.w3.eth.get_code(address)
+    assert "exists at" in await user.say("/coin trend reserve BASE AI")
+    assert "does not list it yet" in await user.say("/coin trend status BASE AI")
+    assert "A ticker is up to 32" in await user.say("/coin trend check $$$")
+
+
+async def test_a_vaults_group_trades_from_the_agent_wallet(funds, api, coin, chain):
+    kit = await funds.kit(zora.plugin, **api.env)
+    member = Sender(id="member", wallets=(MEMBER,))
+    assert "only an admin" in await kit.say(f"/coin buy {coin} 1", sender=member)
+    assert "The vault's agent wallet" in await kit.say("/coin balance")
+    assert "over the cap of 10 ETH" in await kit.say(f"/coin buy {coin} 11")
+    preview, quoted = await kit.say(f"/coin buy {coin} 1"), api.v4.quote(ZERO, coin, ETHER)
+    assert "From: the vault's agent wallet" in preview
+    assert funds.nonce() == 0
+    await kit.confirm(preview)
+    await funds.finish(kit)
+    assert chain.balance(coin, funds.wallet) == quoted
+    await funds.run(kit, f"/coin sell {coin} 50%")
+    assert chain.balance(coin, funds.wallet) == quoted - quoted // 2
+    await funds.run(kit, "/coin create Club CLUB ipfs://bafy ZORA")
+    assert await funds.states() == ["mined"] * 3
+
+
+async def test_the_funnel_keeps_to_the_operators_limits(funds, api, coin, chain):
+    variables = {
+        "ZORA_TREND_AUTOMATION_ENABLED": "true",
+        "ZORA_TREND_FLYWHEEL_ENABLED": "true",
+        "ZORA_TREND_FLYWHEEL_TARGET_TOKEN": coin,
+        "ZORA_TREND_MAX_NOTIONAL_WEI": str(ETHER // 10),
+        "ZORA_TREND_ALLOWED_TICKERS": "gm",
+    }
+    off = await funds.kit(zora.plugin, **api.env | variables | {"ZORA_TREND_FLYWHEEL_ENABLED": "0"})
+    assert "The funnel is off" in await off.say("/coin trend funnel GM")
+    kit = await funds.kit(zora.plugin, **api.env | variables)
+    assert "only for GM" in await kit.say("/coin trend funnel GN")
+    assert "is free" in await kit.say("/coin trend funnel GM")
+    await funds.run(kit, "/coin trend reserve GM")
+    assert "cannot be bought" in await kit.say("/coin trend funnel GM")
+    api.v4.add_pool(api.factory.functions.trendCoinAddress("GM").call(), ETHER, ETHER)
+    quoted = api.v4.quote(ZERO, coin, ETHER // 10)
+    await funds.run(kit, "/coin trend funnel GM 5")
+    assert chain.balance(coin, funds.wallet) == quoted
+    await funds.db.rows(
+        "create table zora_trend_ops as select :hash ticker_hash, 'group' group_id, 'failed' status",
+        hash=chain.w3.keccak(text="gm").to_0x_hex(),
+    )
+    assert "4626's record of it: failed" in await kit.say("/coin trend status GM")
