@@ -111,7 +111,7 @@ class Chain:
             )
         except Reverted:
             # One call can burn the gas of all, and an old block may be from before Multicall3.
-            return await asyncio.gather(*(self._attempt(call, block) for call in calls))
+            return list(await asyncio.gather(*(self._attempt(call, block) for call in calls)))
         return [
             _result(call, data) if ok else None
             for call, (ok, data) in zip(calls, answers, strict=True)

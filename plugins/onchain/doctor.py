@@ -1,5 +1,6 @@
 """Whether the RPCs and the address book agree with each other."""
 
+import asyncio
 from typing import Literal
 
 from bridge import Finding, Host, Unavailable
@@ -33,8 +34,15 @@ async def _book(chain: Chain) -> list[Finding]:
     entries = {token.symbol: token.address for token in tokens} | dict(book.contracts)
     entries |= {"default_vault": book.default_vault} if book.default_vault else {}
     findings, fix = [], "Correct the address book."
-    for name, address in entries.items():
-        if not await chain.code(address):
+    few = asyncio.Semaphore(4)  # a public RPC throttles a burst
+
+    async def code(address: str) -> bytes:
+        async with few:
+            return await chain.code(address)
+
+    codes = await asyncio.gather(*map(code, entries.values()))
+    for (name, address), held in zip(entries.items(), codes, strict=True):
+        if not held:
             level: Level = (
                 "failure" if name in _NEEDED or name.upper() in book.tokens else "warning"
             )

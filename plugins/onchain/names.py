@@ -49,11 +49,11 @@ def namehash(name: str) -> bytes:
 
 
 def _normalize(name: str) -> str | None:
-    from ens.exceptions import InvalidName
-    from ens.utils import normalize_name
+    from ens.exceptions import InvalidName  # type: ignore[import-untyped]
+    from ens.utils import normalize_name  # type: ignore[import-untyped]
 
     try:
-        return normalize_name(name)
+        return str(normalize_name(name))
     except InvalidName:
         return None
 

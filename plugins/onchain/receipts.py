@@ -79,6 +79,7 @@ class Mined:
     value: int
     block: int
     succeeded: bool
+    fee: int
     logs: Sequence[Log]
 
     @classmethod
@@ -96,6 +97,8 @@ class Mined:
             value=int(sent["value"], 16),
             block=int(receipt["blockNumber"], 16),
             succeeded=int(receipt["status"], 16) == 1,
+            fee=int(receipt["gasUsed"], 16) * int(receipt.get("effectiveGasPrice") or "0", 16)
+            + int(receipt.get("l1Fee") or "0", 16),
             logs=[Log.of(raw) for raw in receipt["logs"]],
         )
 
@@ -114,10 +117,14 @@ class Mined:
     async def took_effect(self, chain: Chain, account: str, asked: Step) -> bool:
         if not self.succeeded:
             return False
-        if not all(self._shows(event) for event in asked["events"]):
+        if not all(_matching(self.logs, e["address"], e["topics"]) for e in asked["events"]):
             return False
         if self.is_exactly(account, asked):
             return True
+        if any(
+            _total(self.logs, e["address"], e["topics"]) < int(e["least"]) for e in asked["events"]
+        ):
+            return False
         own, operation = abi.address_topic(account), abi.topic(_USER_OPERATION)
         theirs = [log for log in self.logs if own in log.topics]
         outcomes = [any(log.data[32:64]) for log in theirs if log.topics[0] == operation]
@@ -128,9 +135,14 @@ class Mined:
             return await chain.balance(asked["to"], self.block) - before >= int(asked["value"])
         return bool(asked["events"] or theirs)
 
-    def _shows(self, event: Event) -> bool:
-        where = (self.logs, event["address"], event["topics"])
-        return bool(_matching(*where)) and _total(*where) >= int(event["least"])
+    async def ether_gained(self, chain: Chain, account: str) -> int | None:
+        """ETH that arrives leaves no event, so this is the change over the block, less the fee."""
+        try:
+            before = await chain.balance(account, self.block - 1)
+            gain = await chain.balance(account, self.block) - before
+        except Rejected:
+            return None
+        return gain + (self.fee if self.sender == account else 0)
 
     async def failure(self, chain: Chain) -> str | None:
         """Why it reverted, found by running it again where it was mined."""

@@ -18,14 +18,14 @@ from bridge import (
 )
 from plugins.onchain import receipts
 from plugins.onchain.addresses import NATIVE, checksum, sender_wallet
-from plugins.onchain.book import Token
-from plugins.onchain.chain import Chain
+from plugins.onchain.book import ETH, Token
+from plugins.onchain.chain import Chain, Log
 from plugins.onchain.declaration import plugin
 from plugins.onchain.receipts import Mined, Step
 from plugins.onchain.simulation import Simulation, describe_changes, simulate, transfers
 from plugins.onchain.tokens import Tokens
 
-_ASKED = "onchain.requests"  # by seat: the sender's latest requests in a chat, newest first
+_ASKED = "onchain.requests"  # by seat or wallet: the latest requests, newest first
 _REPORTED = "onchain.reported"  # by account and hash, so that one payment is confirmed once
 _KEPT = 10
 _DAY = 86_400
@@ -61,7 +61,7 @@ async def wallet_request(
     simulation = simulation or await simulate(
         chain, account, calls, tokens=[token.address for token in tokens]
     )
-    logs = simulation.logs_by_call or [None] * len(calls)
+    logs: Sequence[Sequence[Log] | None] = simulation.logs_by_call or [None] * len(calls)
     asked = _Asked(
         summary=summary,
         chain_id=chain.id,
@@ -71,7 +71,9 @@ async def wallet_request(
         tokens=[asdict(token) for token in tokens],
     )
     state = turn.state(_ASKED)
-    state.set(turn.seat, [asked, *await state.get(turn.seat, [])][:_KEPT], seconds=_DAY)
+    # A request from another channel is signed in the wallet's own XMTP chat, and comes back there.
+    for key in [turn.seat] + [account] * (turn.chat.channel != "xmtp"):
+        state.set(key, [asked, *await state.get(key, [])][:_KEPT], seconds=_DAY)
     steps = [f"Step {index}: {call.description}" for index, call in enumerate(calls, 1)]
     lines = [
         summary,
@@ -85,7 +87,8 @@ async def wallet_request(
 
 @plugin.on_transaction
 async def check_reference(turn: Turn, reference: TransactionReference) -> str | None:
-    if not await turn.state(_ASKED).get(turn.seat):
+    keys = [turn.seat, *(() if turn.chat.is_group else turn.sender.wallets)]
+    if not await _requests(turn, keys):
         return None
     chain, transaction = turn.use(Chain), "0x" + reference.hash.lower().removeprefix("0x")
     if reference.chain_id != chain.id:
@@ -98,11 +101,11 @@ async def check_reference(turn: Turn, reference: TransactionReference) -> str | 
     waiting = "That transaction is not in a block yet."
     try:
         if mined := await Mined.fetch(chain, transaction):
-            outcome = await _outcome(turn, turn.seat, transaction, mined)
+            outcome = await _outcome(turn, keys, transaction, mined)
             return outcome or "I have already reported on that transaction."
     except Unavailable as error:
         waiting = str(error)
-    args = {"chat": asdict(turn.chat), "seat": turn.seat, "hash": transaction, "tries": 0}
+    args = {"chat": asdict(turn.chat), "keys": keys, "hash": transaction, "tries": 0}
     turn.defer(follow, args, key=f"{turn.seat}/{transaction}", delay=_WAITS[0])
     return f"{waiting} I will keep checking, and tell you the outcome."
 
@@ -115,7 +118,7 @@ async def follow(job: Job) -> None:
     verdict = "It is still not in a block, and may have been dropped or replaced."
     try:
         if mined := await Mined.fetch(chain, transaction):
-            outcome = await _outcome(job, job.args["seat"], transaction, mined)
+            outcome = await _outcome(job, job.args["keys"], transaction, mined)
             if outcome:
                 job.post(chat, outcome, key=f"mined/{job.key}")
             return
@@ -131,14 +134,19 @@ async def follow(job: Job) -> None:
         job.post(chat, text, key=f"lost/{job.key}")
 
 
-async def _outcome(context: Context, seat: str, transaction: str, mined: Mined) -> str | None:
+async def _requests(context: Context, keys: Sequence[str]) -> list[_Asked]:
+    return [asked for key in keys for asked in await context.state(_ASKED).get(key, [])]
+
+
+async def _outcome(
+    context: Context, keys: Sequence[str], transaction: str, mined: Mined
+) -> str | None:
     """What to say of a mined transaction, or None if it has been said."""
     chain = context.use(Chain)
     link = chain.book.link(transaction)
-    requests: list[_Asked] = await context.state(_ASKED).get(seat, [])
     found = [
         (asked, carried[-1])
-        for asked in requests
+        for asked in await _requests(context, keys)
         if asked["chain_id"] == chain.id
         and (
             carried := [
@@ -176,10 +184,14 @@ async def _report(context: Context, asked: _Asked, last: int, mined: Mined) -> s
     if last < len(steps) - 1:
         return (
             f"Step {last + 1} of {len(steps)} is done: {steps[last]['description']}\n"
-            f"Next in your wallet: {steps[last + 1]['description']}"
+            f"Next in your wallet: {steps[last + 1]['description']}\n"
+            "If your wallet does not show it, send the command again."
         )
     sent = int(steps[last]["value"])
     changes = ({NATIVE: -sent} if sent else {}) | transfers(mined.logs, account)
     known = [Token(**token) for token in asked["tokens"]]
     moved = await describe_changes(context.use(Tokens), changes, known)
-    return f"Confirmed: {asked['summary']}" + (f"\nMoved: {moved}" if moved else "")
+    lines = [f"Confirmed: {asked['summary']}", *([f"Moved: {moved}"] if moved else [])]
+    if ETH in known and not sent and (gain := await mined.ether_gained(chain, account)):
+        lines.append(f"Your ETH in that block: {'+' * (gain > 0)}{ETH.show(gain)}")
+    return "\n".join(lines)

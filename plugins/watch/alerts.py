@@ -71,14 +71,14 @@ async def start(turn: Turn, condition: Condition) -> int:
         await tx.rows(
             "select pg_advisory_xact_lock(hashtextextended('watch ' || :agent, 0))", **who
         )
-        ((total, own),) = await tx.rows(
-            """select count(*), count(*) filter (where chat = :chat and sender = :sender)
+        (counts,) = await tx.rows(
+            """select count(*) total, count(*) filter (where chat = :chat and sender = :sender) own
                from vaultline.watches where agent = :agent and expires_at > now()""",
             **who,
         )
-        if own >= _EACH:
+        if counts.own >= _EACH:
             raise Refusal(f"You have {_EACH} watches here, the most allowed. /unwatch one first.")
-        if total >= settings.watch_max_per_agent:
+        if counts.total >= settings.watch_max_per_agent:
             raise Refusal("I keep as many watches as my operator allows, so I cannot add this one.")
         await tx.rows(
             """insert into vaultline.watches values (:agent, :chat, :number, :sender,

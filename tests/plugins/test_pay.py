@@ -1,14 +1,14 @@
 import pytest
 
 from bridge import Sender
-from plugins import pay
+from plugins import mind, pay
 
 USDC = 10**6
 
 
 @pytest.fixture
 async def user(customer, chain):
-    user = await customer(pay.plugin)
+    user = await customer(pay.plugin, mind.plugin)
     chain.mint("USDC", user.address, 2000 * USDC)
     return user
 

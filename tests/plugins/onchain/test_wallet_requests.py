@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from bridge import Chat, WalletCall
+from bridge import Chat, Sender, WalletCall
 from plugins import pay, vault
 
 USDC = 10**6
@@ -48,6 +48,14 @@ async def test_only_the_call_that_was_asked_for_counts(user, chain):
     assert "not a transaction hash" in await user.refer("0x12")
     tagged = user.sign([replace(call, data=call.data + "8021" * 8)])
     assert (await user.refer(tagged)).startswith("Confirmed")
+
+
+async def test_a_request_from_telegram_is_confirmed_in_the_wallets_own_chat(user):
+    linked = Sender(id="telegram:7", wallets=user.kit.sender.wallets)
+    (request,) = await user.kit.send(PAY, chat=Chat(id="7", channel="telegram"), sender=linked)
+    sent = user.sign(request.calls)
+    assert await user.refer(sent, chat=Chat(id="group", is_group=True)) == ""
+    assert (await user.refer(sent)).startswith("Confirmed")
 
 
 async def test_an_approval_alone_is_not_the_deposit(user):

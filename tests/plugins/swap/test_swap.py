@@ -61,6 +61,12 @@ async def test_a_swap_gives_what_was_quoted(user, chain, sell, buy):
     assert chain.w3.eth.get_balance(router) == chain.balance("WETH", router) == 0
 
 
+async def test_the_outcome_tells_of_eth_that_arrived(user, chain):
+    chain.mint("WETH", user.address, ETHER)
+    outcome = await user.refer(user.sign((await user.ask("/swap .25 WETH ETH")).calls))
+    assert "Moved: -0.25 WETH\nYour ETH in that block: +0.25 ETH" in outcome
+
+
 async def test_the_minimum_and_the_deadline_hold_on_chain(user, customer, chain):
     tight = await user.ask("/swap 1 ETH to USDC slippage 0.1%")
     loose = await user.ask("/swap 1 ETH to USDC")

@@ -1,14 +1,16 @@
 import pytest
 
 from bridge import Chat
-from plugins import swap, watch
+from plugins import keepr, swap, watch
 
 USDC = 10**6
 
 
 @pytest.fixture
 async def user(customer, db, relay):
-    return await customer(watch.plugin, db=db, BASE_RPC_URL=relay.url, WATCH_MAX_PER_AGENT="12")
+    return await customer(
+        keepr.plugin, watch.plugin, db=db, BASE_RPC_URL=relay.url, WATCH_MAX_PER_AGENT="12"
+    )
 
 
 async def test_each_kind_of_watch_fires_once(user, chain, customer):

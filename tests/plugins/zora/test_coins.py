@@ -171,7 +171,8 @@ async def test_the_funnel_keeps_to_the_operators_limits(funds, api, coin, chain)
     await funds.run(kit, "/coin trend funnel GM 5")
     assert chain.balance(coin, funds.wallet) == quoted
     await funds.db.rows(
-        "create table zora_trend_ops as select :hash ticker_hash, 'group' group_id, 'failed' status",
+        """create table zora_trend_ops as
+           select :hash ticker_hash, 'group' group_id, 'failed' status""",
         hash=chain.w3.keccak(text="gm").to_0x_hex(),
     )
     assert "4626's record of it: failed" in await kit.say("/coin trend status GM")
