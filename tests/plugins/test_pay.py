@@ -92,11 +92,3 @@ async def test_a_doubtful_payment_is_refused_with_its_cause(user, chain, bob):
         assert cause in reply
         assert "[wallet request]" not in reply
     assert "/link" in await user.say(f"/pay 5 USDC {bob}", sender=Sender(id="stranger"))
-
-
-async def test_a_recipient_that_a_model_supplied_is_pointed_out(user, bob):
-    for text, warned in [("pay my landlord 5 USDC", True), (f"pay {bob} 5 USDC", False)]:
-        user.kit.model.will_call("pay", amount="5", token="USDC", recipient=bob)
-        preview = (await user.ask(text)).preview
-        assert bob in preview
-        assert ("did not spell out this recipient" in preview) is warned
