@@ -1,10 +1,12 @@
 """Asking a model from a plugin, with the agent's providers and on its budget."""
 
 import json
+from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from bridge.characters.store import Characters
 from bridge.errors import Unavailable
 from bridge.mind.prompt import Prompt
 from bridge.models.catalog import Profile, Size
@@ -24,10 +26,8 @@ async def ask(
     max_tokens: int | None = None,
 ) -> str:
     """A model's text. Raises `Unavailable` when none answers or the budget is spent."""
-    profile = Profile(agent=context.agent.id)
-    request = Prompt(instructions=storable(system), text=storable(prompt), share=1)
-    router = context.use(Router)
-    return (await router.complete(profile, request.build, size=size, most=max_tokens)).text
+    _, profile = await context.use(Characters).get(context.agent.id)
+    return await ask_with(context, profile, prompt, system, size, max_tokens)
 
 
 async def ask_for(
@@ -40,11 +40,26 @@ async def ask_for(
     max_tokens: int | None = None,
 ) -> M:
     """A model's answer as a `kind`. One that does not validate is asked for once more."""
+    return await parsed(
+        kind,
+        system,
+        lambda text: ask(context, prompt, system=text, size=size, max_tokens=max_tokens),
+    )
+
+
+async def ask_with(
+    context: Context, profile: Profile, prompt: str, system: str, size: Size, most: int | None
+) -> str:
+    request = Prompt(instructions=storable(system), text=storable(prompt), share=1)
+    return (await context.use(Router).complete(profile, request.build, size=size, most=most)).text
+
+
+async def parsed(kind: type[M], system: str, answer: Callable[[str], Awaitable[str]]) -> M:
     # The schema goes in the prompt because some providers ignore or refuse `response_format`.
     schema = json.dumps(kind.model_json_schema(), separators=(",", ":"))
     system = f"{system}\nAnswer with one JSON object of this schema, and nothing else:\n{schema}"
     for _ in range(2):
-        text = await ask(context, prompt, system=system.strip(), size=size, max_tokens=max_tokens)
+        text = await answer(system.strip())
         try:
             return kind.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
         except ValidationError as error:

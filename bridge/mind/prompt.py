@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from bridge.memory.search import words
 from bridge.models.protocol import Json, Request, cut, tokens, weigh
 from bridge.text import storable
 
@@ -22,10 +23,6 @@ def section(name: str, text: str) -> str:
 
 def quoted(text: str) -> str:
     return re.sub(r"<(?=\s*/|[A-Za-z|])", "‹", storable(text))
-
-
-def words(text: str) -> set[str]:
-    return {word.rstrip("s") for word in re.findall(r"[^\W_]{3,}", text.lower())}
 
 
 @dataclass(frozen=True, slots=True)

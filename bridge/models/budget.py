@@ -73,7 +73,7 @@ class Budget:
             profile.daily_usd or settings.eliza_daily_llm_usd_budget or math.inf,
             profile.autonomy_tokens or math.inf,
         )
-        if limits == _UNLIMITED:
+        if limits == _UNLIMITED or not profile.agent:
             return Reservation(profile, day, Cost())
         if not await self._add(profile, day, cost, limits):
             raise BudgetSpent
@@ -81,7 +81,7 @@ class Budget:
 
     async def settle(self, reservation: Reservation, cost: Cost) -> None:
         profile, day, held = reservation
-        if cost != held:
+        if cost != held and profile.agent:
             change = Cost(cost.tokens - held.tokens, cost.usd - held.usd)
             with suppress(Outage):  # the reservation stands, and the answer is not bought twice
                 await self._add(profile, day, change, _UNLIMITED)

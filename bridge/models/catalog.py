@@ -66,7 +66,7 @@ class Endpoint:
 class Profile:
     """One agent's choices. What it leaves empty comes from the variables."""
 
-    agent: str
+    agent: str  # empty for the operator's own calls, which no budget counts
     provider: str | None = None
     models: Mapping[str, str] = field(default_factory=dict)  # by class
     urls: Mapping[str, str] = field(default_factory=dict, repr=False)  # by class

@@ -30,7 +30,8 @@ class ScriptedModel(Wire):
 
     def install(self, host: Host) -> Self:
         """Take every model call of the host, whether or not it has a key."""
-        host.provide(Wire, self)
+        wire: Wire = self
+        host.provide(Wire, wire)
         return self
 
     @property

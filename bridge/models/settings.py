@@ -1,10 +1,10 @@
 """The variables that choose and limit models."""
 
 from typing import Annotated
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, AliasChoices, Field, SecretStr
 
+from bridge import http
 from bridge.host import Host
 from bridge.settings import Count, Flag, Number, Settings
 
@@ -14,18 +14,11 @@ def has_tables(host: Host) -> bool:
     return host.has_db and "mind" in host.registry.plugins
 
 
-def _base_url(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid:
-        raise ValueError("must be a URL that starts with http:// or https://")
-    return url.rstrip("/").removesuffix("/chat/completions").removesuffix("/embeddings")
+def _without_path(url: str) -> str:
+    return url.removesuffix("/chat/completions").removesuffix("/embeddings")
 
 
-BaseUrl = Annotated[str, AfterValidator(_base_url)]
+BaseUrl = Annotated[http.BaseUrl, AfterValidator(_without_path)]
 
 
 class ModelSettings(Settings):

@@ -1,14 +1,6 @@
-"""Conversation and memory."""
+"""Conversation and memory: the commands, tasks, checks and tables of `bridge.mind`."""
 
-from pathlib import Path
+from plugins.mind import checks, commands, tasks
+from plugins.mind.declaration import plugin
 
-from bridge import Plugin
-from bridge.models.settings import ModelSettings
-
-plugin = Plugin(
-    "mind",
-    "Talk with me, and see or erase what I remember.",
-    settings=[ModelSettings],
-    migrations=Path(__file__).with_name("migrations"),
-    essential=True,
-)
+__all__ = ["checks", "commands", "plugin", "tasks"]

@@ -1,0 +1,1 @@
+"""Characters: each agent's own voice, plugins and models."""

@@ -1,0 +1,1 @@
+"""What an agent keeps: notes on each chat, older turns to recall, and its documents."""

@@ -1,0 +1,147 @@
+"""What an agent has noted about one chat: a summary, facts about each speaker, and open goals."""
+
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from bridge.database import Sql, Transaction
+from bridge.host import Host
+from bridge.models.settings import has_tables
+from bridge.text import clean, storable
+from bridge.turn import Context
+
+_FACTS_A_SPEAKER = 40
+_FACTS_A_CHAT = 600
+_GOALS_A_CHAT = 20
+
+
+class Note(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    speaker: str  # a sender's id or wallet, or "" for the whole chat
+    topic: str = ""
+    text: str
+    at: datetime
+
+
+class Notes(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    summary: str = ""
+    summary_since: datetime | None = None  # when the oldest thing in it was said
+    facts: list[Note] = Field(default_factory=list)  # oldest first
+    goals: list[Note] = Field(default_factory=list)
+    through: int = 0  # the last message that these take in
+    version: int = Field(default=0, exclude=True)
+
+    def learn(self, fact: Note) -> None:
+        """Add a fact in place of the speaker's earlier one on its topic."""
+        key = (fact.speaker, fact.topic)
+        facts = [*(old for old in self.facts if (old.speaker, old.topic) != key), fact]
+        surplus = [old for old in facts if old.speaker == fact.speaker][:-_FACTS_A_SPEAKER]
+        self.facts = [old for old in facts if old not in surplus][-_FACTS_A_CHAT:]
+
+    def intend(self, goal: Note) -> None:
+        if all((old.speaker, old.text) != (goal.speaker, goal.text) for old in self.goals):
+            self.goals = [*self.goals, goal][-_GOALS_A_CHAT:]
+
+    def keep(self, wanted: Callable[[Note], bool], *, summary: bool) -> None:
+        self.facts = list(filter(wanted, self.facts))
+        self.goals = list(filter(wanted, self.goals))
+        if not summary:
+            self.summary, self.summary_since = "", None
+
+    @property
+    def oldest(self) -> datetime | None:
+        times = [self.summary_since, *(note.at for note in (*self.facts, *self.goals))]
+        return min(filter(None, times), default=None)
+
+
+def topic(text: str) -> str:
+    return clean(text.lower().replace("_", " "), 40)
+
+
+async def _read(sql: Sql, agent: str, chat: str) -> Notes:
+    row = await sql.row(
+        """select cast(notes as text), version from vaultline.notes
+           where agent = :agent and chat = :chat""",
+        agent=agent,
+        chat=chat,
+    )
+    if row is None:
+        return Notes()
+    return Notes.model_validate_json(row.notes).model_copy(update={"version": row.version})
+
+
+async def _write(sql: Sql, agent: str, chat: str, notes: Notes) -> None:
+    """Does nothing if they changed since they were read, so that nothing erased comes back."""
+    await sql.rows(
+        """insert into vaultline.notes as n (agent, chat, notes, oldest, version)
+           values (:agent, :chat, cast(:notes as jsonb), :oldest, :version + 1)
+           on conflict (agent, chat) do update
+           set notes = excluded.notes, oldest = excluded.oldest, version = excluded.version
+           where n.version = :version""",
+        agent=agent,
+        chat=chat,
+        notes=notes.model_dump_json(),
+        oldest=notes.oldest,
+        version=notes.version,
+    )
+
+
+async def change(tx: Transaction, agent: str, chat: str, edit: Callable[[Notes], None]) -> None:
+    """Edit a chat's notes under a lock."""
+    await tx.rows(
+        """insert into vaultline.notes as n (agent, chat) values (:agent, :chat)
+           on conflict (agent, chat) do update set version = n.version""",
+        agent=agent,
+        chat=chat,
+    )
+    notes = await _read(tx, agent, chat)
+    edit(notes)
+    await _write(tx, agent, chat, notes)
+
+
+async def import_notes(
+    tx: Transaction,
+    agent: str,
+    chat: str,
+    *,
+    summary: str = "",
+    facts: Iterable[tuple[str, str, str]] = (),
+    goals: Iterable[str] = (),
+) -> None:
+    """Add another runtime's notes where there are none yet. A fact is (wallet, topic, text)."""
+    now = datetime.now(UTC)
+
+    def edit(notes: Notes) -> None:
+        if notes.version:
+            return  # imported, learnt or erased already
+        if summary.strip():
+            notes.summary, notes.summary_since = storable(summary)[:2000], now
+        for wallet, name, text in facts:
+            note = Note(speaker=wallet.lower(), topic=topic(name), text=clean(text, 300), at=now)
+            notes.learn(note)
+        for text in goals:
+            notes.intend(Note(speaker="", text=clean(text, 300), at=now))
+
+    await change(tx, agent, chat, edit)
+
+
+class Notebook:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self.unstored: dict[tuple[str, str], Notes] = {}  # without a database
+
+    async def read(self, agent: str, chat: str) -> Notes:
+        if has_tables(self._host):
+            return await _read(self._host.db, agent, chat)
+        return self.unstored.get((agent, chat), Notes()).model_copy(deep=True)
+
+    def save(self, context: Context, chat: str, notes: Notes) -> None:
+        """Store them with the commit."""
+        if has_tables(self._host):
+            context.on_commit(lambda tx: _write(tx, context.agent.id, chat, notes))
+        else:
+            self.unstored[context.agent.id, chat] = notes

@@ -1,0 +1,74 @@
+"""A chat's older messages."""
+
+from bridge.host import Host
+from bridge.memory.search import Search, Shelf, by_overlap
+from bridge.memory.settings import WINDOW, MemorySettings
+from bridge.models.catalog import Profile
+from bridge.models.settings import has_tables
+from bridge.store import Memory
+
+_COLUMNS = ", ".join(Memory.__slots__)
+_SCANNED = 5000  # without the tables
+# Each hit with the message before or after it, if that belongs to the same exchange.
+_EXCHANGES = f"""
+    select hit, near.* from (
+        select id as hit, message_id as exchange from vaultline.memory
+        where id = any(cast(:ids as bigint[])) and agent = :agent and chat = :chat
+    ) as hits, lateral (
+        (select id, {_COLUMNS} from vaultline.memory
+         where agent = :agent and chat = :chat and id <= hit order by id desc limit 2)
+        union all
+        (select id, {_COLUMNS} from vaultline.memory
+         where agent = :agent and chat = :chat and id > hit order by id limit 1)
+    ) as near where message_id = exchange order by id
+"""
+
+
+async def talk_since(host: Host, agent: str, chat: str, after: int) -> list[tuple[int, Memory]]:
+    """The newest talk past a position, oldest first, each with its own position."""
+    if not has_tables(host):
+        entries = enumerate(await host.store.history(agent, chat, 10**9), 1)
+        return [(n, entry) for n, entry in entries if n > after and not entry.is_command][-80:]
+    rows = await host.db.rows(
+        f"""select id, {_COLUMNS} from vaultline.memory
+            where agent = :agent and chat = :chat and id > :after and not is_command
+            order by id desc limit 80""",
+        agent=agent,
+        chat=chat,
+        after=after,
+    )
+    return [(row.id, _entry(row)) for row in reversed(rows)]
+
+
+def _entry(row: object) -> Memory:
+    return Memory(**{name: getattr(row, name) for name in Memory.__slots__})
+
+
+async def recall(host: Host, profile: Profile, chat: str, text: str) -> list[list[Memory]]:
+    """The exchanges from before the window that bear on a text, best first."""
+    most = min(8, host.settings(MemorySettings).eliza_semantic_recall_top_k)
+    if not has_tables(host):
+        older = (await host.store.history(profile.agent, chat, _SCANNED))[:-WINDOW]
+        talk = [entry for entry in older if not entry.is_command]
+        return [[talk[index]] for index in by_overlap([e.text for e in talk], text, most)]
+    room = {"agent": profile.agent, "chat": chat}
+    before = await host.db.value(
+        """select id from vaultline.memory where agent = :agent and chat = :chat
+           order by id desc offset :skipped limit 1""",
+        skipped=WINDOW - 1,
+        **room,
+    )
+    shelf = Shelf("memory", profile.agent, chat)
+    rankings = await host.use(Search).find(shelf, profile, text, most * 3, before or 0)
+    if not any(rankings):
+        return []
+    exchanges: dict[int, list[Memory]] = {}
+    for row in await host.db.rows(_EXCHANGES, ids=[*{*rankings[0], *rankings[1]}], **room):
+        exchanges.setdefault(row.hit, []).append(_entry(row))
+    # Either way of searching may fill what the other leaves. What was said twice counts once.
+    chosen: dict[str, list[Memory]] = {}
+    for rank in range(most * 3):
+        for ranking in rankings:
+            if rank < len(ranking) and (found := exchanges.get(ranking[rank])):
+                chosen.setdefault(found[0].text, found)
+    return list(chosen.values())[: most * 2]

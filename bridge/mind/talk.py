@@ -1,0 +1,91 @@
+"""The loop between a model and its commands, and the replies that it ends in."""
+
+import asyncio
+import re
+
+from bridge.admission import is_command
+from bridge.commands import Effect
+from bridge.errors import Unavailable
+from bridge.messages import Reply, Text
+from bridge.mind.actions import MOST_CALLS, Actions
+from bridge.mind.prompt import Prompt
+from bridge.mind.state import Scene, compose
+from bridge.models.protocol import Completion, Json, cut
+from bridge.models.router import NO_ANSWER, Router
+
+_ROUNDS = 5
+_SECONDS = 300
+_MOST_PARTS = 4
+_GAVE_UP = "I could not work that out. /help lists what I can do."
+
+
+async def prepare(scene: Scene, *effects: Effect, posting: bool = False) -> tuple[Prompt, Actions]:
+    """The prompt, with the commands that have one of these effects."""
+    prompt, actions = await asyncio.gather(
+        compose(scene, posting=posting), Actions.of(scene, *effects)
+    )
+    prompt.skills = actions.skills
+    return prompt, actions
+
+
+async def converse(scene: Scene, prompt: Prompt, actions: Actions) -> str | None:
+    """The model's last word, or None if it had none. A preview ends the loop."""
+    router = scene.turn.use(Router)
+    try:
+        async with asyncio.timeout(_SECONDS):
+            for _ in range(_ROUNDS):
+                said = await router.complete(scene.profile, prompt.build, text=scene.turn.text)
+                if not (said.calls and actions.skills):
+                    return await actions.lines(said.text)
+                said = said._replace(calls=said.calls[:MOST_CALLS])
+                prompt.steps.append(_asked(said))
+                for call in said.calls:
+                    result = await actions.call(call)
+                    if actions.proposed:
+                        return None
+                    prompt.steps.append(
+                        {"role": "tool", "tool_call_id": call.id, "content": result}
+                    )
+    except TimeoutError:
+        raise Unavailable(NO_ANSWER) from None
+    return None
+
+
+def _asked(said: Completion) -> Json:
+    calls = [
+        {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+        for c in said.calls
+    ]
+    return {"role": "assistant", "content": said.text or None, "tool_calls": calls}
+
+
+async def reply(scene: Scene, *effects: Effect) -> list[Reply]:
+    """Raises `Unavailable` if no model answers and no command has given anything to show."""
+    prompt, actions = await prepare(scene, *effects)
+    try:
+        text = await converse(scene, prompt, actions)
+    except Unavailable:
+        if not (actions.results or actions.built):
+            raise
+        text = None
+    if actions.proposed:
+        return actions.built  # with no word of the model's, which could misdescribe it
+    if not text:
+        results = "\n\n".join(actions.results.values())
+        text = results or ("" if actions.built else actions.refusal or _GAVE_UP)
+        return [*actions.built, *spoken(text, split=False)]
+    parts = spoken(text, split=scene.character.split_replies)
+    if actions.results:
+        # The figures behind the answer stay in memory, as they do when a person runs the command.
+        notes = [f"(/{name} gave: {cut(result, 400)})" for name, result in actions.results.items()]
+        parts[-1] = Text(parts[-1].text, remembered="\n".join([parts[-1].text, *notes]))
+    return [*actions.built, *parts]
+
+
+def spoken(text: str, *, split: bool) -> list[Text]:
+    """A model's text as messages, none of which another agent could take for a command."""
+    parts = [text]
+    if split and "```" not in text:
+        parts = re.split(r"\n\s*\n", text, maxsplit=_MOST_PARTS - 1)
+    parts = [part.strip() for part in parts if part.strip()]
+    return [Text(f"› {part}" if is_command(part) else part) for part in parts]

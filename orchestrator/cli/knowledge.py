@@ -1,0 +1,136 @@
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bridge import Context, Host, VaultlineError
+from bridge.characters.store import Characters
+from bridge.memory import documents, vectors
+from bridge.memory.knowledge import Knowledge, Listed
+from bridge.memory.search import Shelf
+from orchestrator import agents, hosting
+from orchestrator.cli._table import print_table
+from orchestrator.cli.character import Which
+
+app = typer.Typer(no_args_is_help=True, help="Give an agent documents to answer from.")
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def _name(file: Path, depth: int, known: dict[str, Listed]) -> str:
+    """The end of its path: longer if another file that still exists has that name."""
+    origin = str(file.resolve())
+    for item in known.values():
+        if item.origin == origin and item.added_by == "operator":
+            return item.source
+    for count in range(depth, len(file.parts)):
+        name = "/".join(file.parts[-count:])
+        other = known.get(name)
+        if not other or (other.added_by == "operator" and not Path(other.origin).exists()):
+            return name
+    return origin
+
+
+@app.command()
+def add(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PATH...", help="Markdown, text, HTML, PDF, or folders.")
+    ],
+    agent: Which = None,
+) -> None:
+    """Add documents, or bring them up to date. Anyone who can message the agent can read them."""
+    found: list[tuple[Path, int]] = []
+    for path in paths:
+        if str(path).startswith(("http:", "https:")):
+            raise VaultlineError("web pages cannot be read yet. Save the page, and add that file")
+        if not path.exists():
+            raise VaultlineError(f"{path}: there is no such file or folder")
+        top = path.resolve() if path.is_dir() else path.absolute()
+        inside = [(file, len(file.relative_to(top).parts) + 1) for file in documents.files(top)]
+        if not inside:
+            raise VaultlineError(f"{path}: holds no Markdown, text, HTML or PDF file")
+        found += inside
+
+    async def work(host: Host) -> None:
+        owner, knowledge = await agents.find_agent(host, agent), host.use(Knowledge)
+        known, failed = {item.source: item for item in await knowledge.listed(owner.id)}, 0
+        for number, (file, depth) in enumerate(found, 1):
+            progress = f"[{number}/{len(found)}]"
+            try:
+                document = documents.read(file, _name(file, depth, known))
+            except VaultlineError as error:
+                failed += 1
+                _say(f"{progress} {error}")
+                continue
+            name, count = document.source, len(document.passages)
+            changed = await knowledge.add(owner.id, document)
+            verb = "Unchanged" if not changed else "Updated" if name in known else "Added"
+            known[name] = Listed(name, document.origin, "operator", count)
+            print(f"{progress} {verb} {name} ({count} passage{'s' * (count > 1)})", flush=True)
+        await _embed(Context(host, owner))
+        if failed:
+            raise VaultlineError(f"{failed} of {len(found)} files could not be read")
+
+    hosting.with_host(work)
+
+
+async def _embed(context: Context) -> None:
+    host, shelf, done = context.host, Shelf("passages", context.agent.id), 0
+    vectors.embed_later(context, shelf)  # a worker finishes what this does not
+    try:
+        _, profile = await host.use(Characters).get(shelf.agent)
+        async for count in vectors.catch_up(host, shelf, profile):
+            done += count
+            _say(f"Embedded {done} passages")
+    except VaultlineError as error:
+        _say(f"warning: {error}. They are found by their words until a worker embeds them.")
+    finally:
+        await host.store.apply(context.effects)
+
+
+@app.command("list")
+def list_documents(
+    agent: Which = None, as_json: bool = typer.Option(False, "--json", help="Print JSON.")
+) -> None:
+    """List an agent's documents."""
+
+    async def work(host: Host) -> list[Listed]:
+        return await host.use(Knowledge).listed((await agents.find_agent(host, agent)).id)
+
+    listed = hosting.with_host(work)
+    if as_json:
+        print(json.dumps([item._asdict() for item in listed]))
+    elif listed:
+        rows = ([item.source, str(item.passages), item.added_by, item.origin] for item in listed)
+        print_table(["SOURCE", "PASSAGES", "ADDED BY", "FILE"], rows)
+    else:
+        print("No documents. `vaultline knowledge add` takes files and folders.")
+
+
+@app.command()
+def remove(
+    names: Annotated[
+        list[str], typer.Argument(metavar="SOURCE...", help="As listed, or a file or folder.")
+    ],
+    agent: Which = None,
+) -> None:
+    """Remove documents. Their files stay."""
+
+    async def work(host: Host) -> None:
+        owner, knowledge = await agents.find_agent(host, agent), host.use(Knowledge)
+        listed, sources = await knowledge.listed(owner.id), set[str]()
+        for name in names:
+            start, path = name.rstrip("/") + "/", Path(name).resolve()
+            matches = {item.source for item in listed if f"{item.source}/".startswith(start)}
+            matches = matches or {i.source for i in listed if Path(i.origin).is_relative_to(path)}
+            if not (name and matches):
+                raise VaultlineError(f"no document is named {name}; see `vaultline knowledge list`")
+            sources |= matches
+        await knowledge.remove(owner.id, sorted(sources))
+        print("\n".join(f"Removed {source}" for source in sorted(sources)))
+
+    hosting.with_host(work)

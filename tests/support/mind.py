@@ -1,0 +1,99 @@
+"""A kit with the mind's plugins and a scripted model."""
+
+import json
+from contextlib import AsyncExitStack
+
+import pytest
+
+
+class KeptSecrets(dict):
+    """The `Secrets` port, for tests that are not about sealing."""
+
+    async def put(self, name, secret, *, replace=True):
+        self[name] = secret
+
+    async def get(self, name):
+        return super().get(name)
+
+    async def delete(self, name):
+        self.pop(name, None)
+
+
+@pytest.fixture(scope="session")
+def mind_template(postgres):
+    """A migrated database to copy, which is quicker than migrating each."""
+    import asyncio
+    import uuid
+    from concurrent.futures import ThreadPoolExecutor
+
+    from bridge.testing import Kit
+    from orchestrator.postgres import connect
+    from plugins.mind import plugin
+
+    async def migrate(url):
+        database = connect(url)
+        async with Kit(plugin, db=database):
+            await database.aclose()
+
+    url = postgres.create_database(f"mind_{uuid.uuid4().hex}", "template1")
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(asyncio.run, migrate(url)).result()
+    return url
+
+
+@pytest.fixture
+async def mind_db(make_database, mind_template):
+    from orchestrator.postgres import connect
+
+    database = connect(make_database(mind_template))
+    yield database
+    await database.aclose()
+
+
+@pytest.fixture(params=["postgres", "no database"])
+def either_db(request):
+    return request.getfixturevalue("mind_db") if request.param == "postgres" else None
+
+
+@pytest.fixture
+async def minded(tmp_path):
+    """`await minded(*plugins, db=None, character=None, scripted=True, **env)` gives a Kit.
+
+    Its `script` is the model, and `await kit.wear(character)` sets a character.
+    """
+    from bridge import Context, Secrets
+    from bridge.characters import files
+    from bridge.mind.casting import cast
+    from bridge.models.scripted import ScriptedModel
+    from bridge.testing import Kit
+    from plugins import knowledge, mind
+
+    secrets = KeptSecrets()
+
+    async def make(*plugins, db=None, character=None, scripted=True, **env):
+        env = {"ELIZA_LLM_RETRY_BASE_MS": "1", **env}
+        kit = Kit(mind.plugin, knowledge.plugin, *plugins, env=env, db=db)
+        await stack.enter_async_context(kit)
+        kit.host.provide(Secrets, secrets)
+        kit.script = ScriptedModel().install(kit.host) if scripted else None
+
+        async def wear(character):
+            path = tmp_path / "character.json"
+            path.write_text(json.dumps(character))
+            context = Context(kit.host, kit.agent)
+            await cast(context, character and files.load(path, kit.host.registry.plugins))
+            kit.jobs |= {(job.task, job.agent, job.key): job for job in context.effects.jobs}
+
+        kit.wear = wear
+        if character:
+            await wear(character)
+        return kit
+
+    async with AsyncExitStack() as stack:
+        yield make
+
+
+async def scroll(kit, **fields):
+    """Push what has been said out of the window of recent messages."""
+    for number in range(16):
+        await kit.say(f"/ping {number}", **fields)
