@@ -112,9 +112,9 @@ class Child:
 
     def _end(self, number: int) -> None:
         assert self._tether.stdin
-        with self._tether.stdin:
-            self._tether.send_signal(number)
-            self._tether.wait()
+        self._tether.send_signal(number)
+        self._tether.wait()
+        self._tether.stdin.close()
 
 
 def is_free(port: int) -> bool:
