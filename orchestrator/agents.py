@@ -1,7 +1,7 @@
 """Which agents there are: 4626's rows in multi-agent mode, else the one in the environment."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sqlalchemy import Row
@@ -62,13 +62,13 @@ def _single_signer(identity: IdentitySettings) -> signers.LocalSigner:
 
 
 def _from_row(row: Row[Any]) -> AgentRow:
-    kind = (row.agent_type or "eoa").strip().lower()
+    kind = getattr(row, "agent_type", "eoa").strip().lower()  # 4626's first schema has none
     address = row.csw_address if kind == "csw" and row.csw_address else row.xmtp_agent_address
     return AgentRow(
         id=row.creator_address.strip().lower(),
         address=address.strip().lower(),
         type=kind,
-        privy_wallet_id=(row.privy_wallet_id or "").strip() or None,
+        privy_wallet_id=(getattr(row, "privy_wallet_id", None) or "").strip() or None,
         sealed=Sealed(
             row.encrypted_private_key_b64,
             row.encrypted_private_key_iv_b64,
@@ -92,23 +92,34 @@ async def load(db: Sql, plan: Plan) -> list[AgentRow]:
                order by c.created_at, c.creator_address"""
         )
         return [_from_row(row) for row in rows]
-    agent, identity = SINGLE[plan.mode], IdentitySettings.read(plan.env)
-    smart = plan.mode == "single-agent-csw"
+    row = single(plan)
+    inbox_id = await db.value(
+        "select inbox_id from vaultline.agents where agent = :agent and address = :address",
+        agent=row.id,
+        address=row.address,
+    )
+    return [replace(row, inbox_id=inbox_id)]
+
+
+async def load_unmigrated(db: Sql) -> list[AgentRow]:
+    """The rows of a 4626 database that vaultline has not touched."""
+    rows = await db.rows(
+        """select c.*, null as name, null as inbox_id, null as shard, null as moving_to
+           from public.creator_xmtp_agents c order by created_at, creator_address"""
+    )
+    return [_from_row(row) for row in rows]
+
+
+def single(plan: Plan) -> AgentRow:
+    identity, smart = IdentitySettings.read(plan.env), plan.mode == "single-agent-csw"
     address = identity.xmtp_agent_csw_address if smart else _single_signer(identity).address
-    return [
-        AgentRow(
-            id=agent,
-            address=address or "",
-            type="csw" if smart else "eoa",
-            privy_wallet_id=identity.xmtp_agent_privy_wallet_id if smart else None,
-            inbox_id=await db.value(
-                "select inbox_id from vaultline.agents where agent = :agent and address = :address",
-                agent=agent,
-                address=address,
-            ),
-            shard=plan.lease.shard,
-        )
-    ]
+    return AgentRow(
+        id=SINGLE[plan.mode or ""],
+        address=address or "",
+        type="csw" if smart else "eoa",
+        privy_wallet_id=identity.xmtp_agent_privy_wallet_id if smart else None,
+        shard=plan.lease.shard,
+    )
 
 
 class PostgresRoster(Roster):

@@ -6,9 +6,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+_NAME = "vaultline.lock"
 _OWNERS = 1024  # bytes of recent owner ids, newest first
 _SLOT = 17  # a mark and a turn's 16-byte key
 _SHARED, _ALONE = b"s", b"a"
+
+
+def last_owner(path: Path) -> str | None:
+    """The newest owner id of the directory's worker, read without disturbing it."""
+    try:
+        return next(iter(_owners((path / _NAME).read_bytes())), None)
+    except OSError:
+        return None
+
+
+def _owners(data: bytes) -> list[str]:
+    return data[:_OWNERS].rstrip(b"\0").decode(errors="replace").split()
 
 
 class Directory:
@@ -18,7 +31,7 @@ class Directory:
         self.path = path
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         # Python opens descriptors close-on-exec, so no child keeps the lock alive.
-        self._file = os.open(path / "vaultline.lock", os.O_RDWR | os.O_CREAT, 0o600)
+        self._file = os.open(path / _NAME, os.O_RDWR | os.O_CREAT, 0o600)
         self._slots = slots
         self._free = list(range(slots))
 
@@ -33,7 +46,7 @@ class Directory:
 
     def succeed(self, owner: str) -> list[str]:
         """Record a new owner id, and return the earlier ones. The lock proves them dead."""
-        dead = os.pread(self._file, _OWNERS, 0).rstrip(b"\0").decode(errors="replace").split()
+        dead = _owners(os.pread(self._file, _OWNERS, 0))
         os.pwrite(self._file, " ".join([owner, *dead[:15]]).encode().ljust(_OWNERS, b"\0"), 0)
         os.fsync(self._file)
         return dead

@@ -44,6 +44,8 @@ async def retry(host: Host, row: Row[Any]) -> None:
         mailbox=row.mailbox,
         message_id=row.message_id,
     )
+    if row.mailbox.startswith("telegram:"):
+        return  # that process looks for the status itself
     context = Context(host, Agent(id=row.agent))
     context.defer(retry_message, key=row.message_id)
     await host.store.apply(context.effects)

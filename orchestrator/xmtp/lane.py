@@ -212,7 +212,7 @@ class Lane:
             self._mailbox.status.last_error = outcome.error
             log.error("message_set_aside", error=outcome.error)
         else:
-            log.debug("message_handled", status=outcome.status, replies=len(outcome.replies))
+            log.info("message_handled", status=outcome.status, replies=len(outcome.replies))
 
     async def _commit(self, stored: Stored, outcome: Outcome) -> None:
         mailbox, letter = self._mailbox, None
