@@ -6,7 +6,7 @@ import sys
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from bridge import Host
+from bridge import Context, Host
 from orchestrator import agents
 from orchestrator.devnet.cache import write_atomically
 from orchestrator.devnet.chain import CHAIN_ID
@@ -16,7 +16,9 @@ from orchestrator.devnet.rpc import direct
 from orchestrator.sealing import master_keyring
 from orchestrator.settings import KeySettings
 from plugins.keepr import rows as vaults
+from plugins.onchain.custody.wallets import vault_wallet
 from plugins.onchain.signers import LocalSigner
+from plugins.onchain.vaults import vault_at
 
 
 class Demo:
@@ -53,7 +55,8 @@ class Demo:
             keyring = master_keyring(host.settings(KeySettings))
             await agents.insert(host.db, keyring, self._agent_key, None, None)
 
-    async def connect_vault(self, host: Host, chat: str, owner: str) -> None:
+    async def connect_vault(self, host: Host, chat: str, owner: str) -> str:
+        """Make the demo vault this chat's, and return the address of its agent wallet."""
         address = self.env["DEVNET_VAULT"].lower()
         known = "select exists (select from public.keepr_vaults where vault_address = :address)"
         async with host.db.transaction() as tx:
@@ -66,6 +69,10 @@ class Demo:
                     owner=owner,
                     agent=self.address,
                 )
+        context = Context(host, await agents.find_agent(host, self.address))
+        vault = await vault_at(context, address)
+        assert vault
+        return (await vault_wallet(context, vault)).address
 
     def start(self) -> None:
         command = [sys.executable, "-Pm", "orchestrator", "run"]

@@ -58,13 +58,13 @@ async def _chat(devnet: Devnet, demo: Demo, terminal: Terminal, character: Path 
 
             await apply_character(host, demo.address, read_character(character, host))
         demo.start()
-        await asyncio.to_thread(wallet.furnish, devnet.chain, mine.address, demo.address)
         await _until_ready(demo)
 
         user = await User.open(devnet.xmtp.url, mine.signer, devnet.directory / "user.db3")
         try:
             talk = await user.direct(demo.address)
-            await demo.connect_vault(host, talk.id, mine.address)
+            spender = await demo.connect_vault(host, talk.id, mine.address)
+            await asyncio.to_thread(wallet.furnish, devnet.chain, mine.address, spender)
             say(f"You are {mine.address}, chatting over XMTP with the agent {demo.address}.")
             if terminal.interactive:
                 say("Try /help, /vault deposit 100 or /swap 1 ETH to USDC. Ctrl-C ends it.")

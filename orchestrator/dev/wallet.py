@@ -70,8 +70,8 @@ def describe_call(call: Mapping[str, Any]) -> str:
     return f"{words} (to {call['to']}{f', with {ether:f} ETH' if ether else ''})"
 
 
-def furnish(chain: Chain, user: str, agent: str) -> None:
-    """On a new chain, fund the user and the agent, and make the user own a vault in use."""
+def furnish(chain: Chain, user: str, vault_wallet: str) -> None:
+    """On a new chain, fund both wallets, and make the user the owner of a vault in use."""
     if int(rpc(chain.url, "eth_getBalance", user, "latest"), 16):
         return
     from orchestrator.devnet.faucet import CONTRACTS, DEPLOYER, Faucet, address_of
@@ -84,6 +84,6 @@ def furnish(chain: Chain, user: str, agent: str) -> None:
     faucet.send(usdc.functions.approve(vault.address, others))
     faucet.send(vault.functions.deposit(others, DEPLOYER))
     faucet.send(vault.functions.transferOwnership(address_of(user)), vault.functions.owner().call())
-    for account in (agent, user):  # the user's ETH comes last, and so marks this as done
+    for account in (vault_wallet, user):  # the user's ETH comes last, and so marks this as done
         faucet.send(usdc.functions.mint(address_of(account), USDC * 10**6))
         faucet.set_balance(account, ETH * 10**18)
