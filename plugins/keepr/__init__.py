@@ -1,22 +1,6 @@
 """Vault groups: who has which role, and who may be a member."""
 
-from pathlib import Path
+from plugins.keepr import commands, doctor, founding, membership, rows
+from plugins.keepr.declaration import plugin
 
-from bridge import Plugin, Role, Turn
-from plugins.keepr import rows
-from plugins.onchain.vaults import chat_vault
-
-plugin = Plugin(
-    "keepr",
-    "The vault's group and its share gate.",
-    migrations=Path(__file__).with_name("migrations"),
-)
-
-
-@plugin.roles
-async def vault_role(turn: Turn) -> Role:
-    vault = await chat_vault(turn, turn.chat)
-    return vault.role(turn.sender.wallets) if vault else Role.MEMBER
-
-
-__all__ = ["plugin", "rows"]
+__all__ = ["commands", "doctor", "founding", "membership", "plugin", "rows"]

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from bridge import Sql
@@ -16,50 +16,87 @@ async def connect(
     group_id: str,
     owner: str,
     agent: str | None,
+    **more: Any,
+) -> None:
+    """Add a vault. `more` is as for `change`. By default it has no gate, and is its own token."""
+    address = address.lower()
+    config = {
+        "version": 1,
+        "chainId": chain_id,
+        "vault": {"vaultAddress": address},
+        "gating": {"joinLocked": False, "failClosed": True},
+    }
+    await db.rows(
+        """insert into public.keepr_vaults (vault_address, chain_id, group_id, creator_coin_address,
+               canonical_owner_address, config_hash, config_json)
+           values (:vault, :chain_id, '', :vault, :owner, '', cast(:config as jsonb))""",
+        vault=address,
+        chain_id=chain_id,
+        owner=owner.lower(),
+        config=json.dumps(config),
+    )
+    defaults: dict[str, Any] = {"coin": address, "share_token": address, "min_shares": 0}
+    given = {name: value for name, value in more.items() if value is not None}
+    await change(db, address, group_id=group_id, owner=owner, **defaults | given)
+    if agent:
+        await bind(db, address, agent)
+
+
+async def change(
+    db: Sql,
+    vault: str,
+    *,
+    group_id: str | None = None,
+    owner: str | None = None,
     coin: str | None = None,
-    admins: Sequence[str] = (),
+    admins: Sequence[str] | None = None,
     share_token: str | None = None,
     min_shares: int | None = None,
     auction_strategy: str | None = None,
+    inbox_id: str | None = None,
+    only_if_groupless: bool = False,
 ) -> None:
-    """Add a vault. Without `min_shares` it has no gate. Its shares are its own token by default."""
-    address, owner = address.lower(), owner.lower()
-    gate: dict[str, Any] = {"enabled": False, "mode": "none"}
-    if min_shares is not None:
-        gate = {"enabled": True, "mode": "shares", "thresholds": {"minShares": str(min_shares)}}
-    config: dict[str, Any] = {
-        "version": 1,
-        "chainId": chain_id,
-        "vault": {
-            "vaultAddress": address,
-            "creatorCoinAddress": (coin or address).lower(),
-            "canonicalOwnerAddress": owner,
-            "shareTokenAddress": (share_token or address).lower(),
-        },
-        "xmtp": {"groupId": group_id},
-        "gating": gate | {"joinLocked": False, "failClosed": True},
-        "roles": {"owner": owner, "admins": [admin.lower() for admin in admins]},
-    }
-    if auction_strategy:
-        config["contracts"] = {"ccaStrategy": auction_strategy.lower()}
-    await db.rows(
-        """insert into public.keepr_vaults (
-               vault_address, chain_id, group_id, creator_coin_address, canonical_owner_address,
-               share_token_address, gating_enabled, gating_mode, min_shares,
-               config_hash, config_json)
-           values (:vaultAddress, :chain_id, :group_id, :creatorCoinAddress, :canonicalOwnerAddress,
-                   :shareTokenAddress, :enabled, :mode, :least, :hash, cast(:json as jsonb))""",
-        chain_id=chain_id,
-        group_id=group_id,
-        enabled=gate["enabled"],
-        mode=gate["mode"],
-        least=None if min_shares is None else str(min_shares),
-        **config["vault"],
-        **_stored(config),
+    """Set what is given, in the columns and `config_json` alike. A minimum of 0 is no gate."""
+    row = await db.row(
+        """select group_id, config_json from public.keepr_vaults
+           where lower(vault_address) = :vault for update""",
+        vault=vault,
     )
-    await log(db, address, None, "config_upsert")
-    if agent:
-        await bind(db, address, agent)
+    if row is None or (only_if_groupless and row.group_id):
+        return
+    config = row.config_json
+    columns: dict[str, Any] = {}
+    gated = None if min_shares is None else min_shares > 0
+    mode = None if gated is None else "shares" if gated else "none"
+    least = str(min_shares) if gated else None
+    for column, path, value in (
+        ("group_id", "xmtp.groupId", group_id),
+        (None, "xmtp.agentInboxId", inbox_id or None),
+        ("canonical_owner_address", "vault.canonicalOwnerAddress", _lower(owner)),
+        ("creator_coin_address", "vault.creatorCoinAddress", _lower(coin)),
+        ("share_token_address", "vault.shareTokenAddress", _lower(share_token)),
+        (None, "roles.owner", _lower(owner)),
+        (None, "roles.admins", None if admins is None else [a.lower() for a in admins]),
+        ("gating_enabled", "gating.enabled", gated),
+        ("gating_mode", "gating.mode", mode),
+        ("min_shares", "gating.thresholds.minShares", least),
+        (None, "contracts.ccaStrategy", _lower(auction_strategy)),
+    ):
+        if value is not None:
+            _put(config, path.split("."), value)
+            columns |= {column: value} if column else {}
+    text = json.dumps(config, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    columns["config_hash"] = hashlib.sha256(text.encode()).hexdigest()
+    await db.rows(
+        f"""update public.keepr_vaults
+            set {", ".join(f"{name} = :{name}" for name in columns)},
+                config_json = cast(:config as jsonb), updated_at = now()
+            where lower(vault_address) = :vault""",
+        vault=vault,
+        config=text,
+        **columns,
+    )
+    await log(db, vault, None, "config_upsert", configHash=columns["config_hash"])
 
 
 async def bind(db: Sql, vault: str, agent: str) -> None:
@@ -69,6 +106,14 @@ async def bind(db: Sql, vault: str, agent: str) -> None:
         vault=vault,
         agent=agent,
     )
+
+
+async def disconnect(db: Sql, vault: str) -> None:
+    """The vault's wallet and its transfers stay."""
+    await db.rows("delete from public.keepr_vaults where lower(vault_address) = :v", v=vault)
+    for table in ("vault_agents", "join_requests"):
+        await db.rows(f"delete from vaultline.{table} where vault = :vault", vault=vault)
+    await log(db, vault, None, "vault_removed")
 
 
 async def log(db: Sql, vault: str, actor: str | None, event: str, **details: Any) -> None:
@@ -82,6 +127,13 @@ async def log(db: Sql, vault: str, actor: str | None, event: str, **details: Any
     )
 
 
-def _stored(config: Mapping[str, Any]) -> dict[str, str]:
-    text = json.dumps(config, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-    return {"json": text, "hash": hashlib.sha256(text.encode()).hexdigest()}
+def _lower(address: str | None) -> str | None:
+    return address.lower() if address else None
+
+
+def _put(config: dict[str, Any], path: list[str], value: Any) -> None:
+    for key in path[:-1]:
+        if not isinstance(config.get(key), dict):
+            config[key] = {}
+        config = config[key]
+    config[path[-1]] = value

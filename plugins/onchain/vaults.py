@@ -52,6 +52,11 @@ class Roster:
         return ()
 
 
+async def roster(host: Host) -> Sequence[Agent] | None:
+    """None in the testing kit, which has no roster."""
+    return await host.use(Roster).agents() if host.provides(Roster) else None
+
+
 async def chat_vault(context: Context, chat: Chat) -> Vault | None:
     """The chat's vault. Where a group has several rows, the oldest counts."""
     group = chat.vault_group or chat.id
@@ -97,6 +102,13 @@ def require_bound(context: Context, vault: Vault) -> Vault:
     return vault
 
 
+def on_behalf(context: Context, agent_id: str) -> Context:
+    """For work that belongs to no agent to defer a job for one, in its own commit."""
+    theirs = Context(context.host, Agent(id=agent_id))
+    theirs.effects = context.effects
+    return theirs
+
+
 def require_chain(context: Context, vault: Vault) -> Chain:
     """The agent's chain, if the vault is on it."""
     chain = context.use(Chain)
@@ -111,9 +123,8 @@ async def _load(host: Host, asking: Agent | None, where: str, **values: str) -> 
     rows = await host.db.rows(f"{_SELECT} {where} order by v.created_at, v.vault_address", **values)
     agents: Sequence[Agent] = ()
     if any(row.agent is None for row in rows):
-        # Only the testing kit has no roster, and it has one agent.
-        alone = [asking] if asking else []
-        agents = await host.use(Roster).agents() if host.provides(Roster) else alone
+        listed = await roster(host)
+        agents = listed if listed is not None else [asking] if asking else []
     return [_vault(row, agents) for row in rows]
 
 

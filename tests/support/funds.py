@@ -146,3 +146,4 @@ async def funds(db, chain):
     async with AsyncExitStack() as stack:
         rpc = await stack.enter_async_context(RpcProxy(chain.env["BASE_RPC_URL"]))
         yield Funds(db, chain, rpc, stack)
+    chain.rpc("anvil_setNextBlockBaseFeePerGas", hex(10**8))  # a snapshot does not restore it

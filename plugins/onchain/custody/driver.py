@@ -21,7 +21,7 @@ from plugins.onchain.simulation import describe_changes
 from plugins.onchain.simulation import transfers as token_moves
 from plugins.onchain.tokens import Tokens
 
-SIGN_SECONDS = 600  # a call that could not be signed for this long is given up
+SIGN_SECONDS = 600  # no call is given a nonce later than this after its confirmation
 _TAKEN_SECONDS = 300  # how long an RPC may know of a nonce's use and not of its receipt
 _BLIND_BUMPS = 5  # past these, only a rise in the market raises the fee
 _KNOWN = ("already known", "already imported", "known transaction", "already exists")
@@ -58,7 +58,7 @@ class Driver:
             if transfer.cancelling:
                 raise Refusal(_CANCELLED)
             await freeze.require_unfrozen(self._db, since=transfer.confirmed_at)
-            if transfer.idle > SIGN_SECONDS:
+            if transfer.age > SIGN_SECONDS:
                 raise Refusal(f"I could not sign it within {SIGN_SECONDS // 60} minutes.")
             async with self._turns.setdefault(transfer.wallet.address, asyncio.Lock()):
                 return await self._sign_first(transfer)

@@ -1,7 +1,5 @@
 """The background work that follows each confirmed transfer, and tells its chat."""
 
-from dataclasses import replace
-
 from bridge import Job, Transaction
 from plugins.onchain.book import Book
 from plugins.onchain.chain import Chain
@@ -9,6 +7,7 @@ from plugins.onchain.custody import transfers
 from plugins.onchain.custody.declaration import plugin
 from plugins.onchain.custody.driver import SIGN_SECONDS, Driver
 from plugins.onchain.custody.transfers import UNDER_WAY, Transfer
+from plugins.onchain.vaults import on_behalf
 
 _SLOW_SECONDS = 180
 
@@ -62,6 +61,4 @@ async def sweep(job: Job) -> None:
     )
     for transfer in left:
         await job.use(Driver).advance(transfer.id)
-        theirs = Job(job.host, replace(job.agent, id=transfer.agent), {})
-        theirs.effects = job.effects
-        theirs.defer(follow, key=transfer.id)
+        on_behalf(job, transfer.agent).defer(follow, key=transfer.id)

@@ -11,6 +11,7 @@ from plugins.onchain.chain import Chain, Log
 from plugins.onchain.simulation import Simulation, describe_changes, simulate
 from plugins.onchain.tokens import Tokens
 
+_APPROVING = ("0x095ea7b3", "0x87517c45")  # `approve`, of a token and of Permit2
 _APPROVAL = "Approval(address,address,uint256)"
 _PERMIT2_APPROVAL = "Approval(address,address,address,uint160,uint48)"
 _APPROVAL_FOR_ALL = "ApprovalForAll(address,address,bool)"
@@ -74,9 +75,9 @@ async def vet(host: Host, account: str, plan: Plan, start: int = 0) -> Simulatio
     if over:
         shown = await describe_changes(tokens, over)
         raise Refusal(f"That would take more than was asked for (simulated: {shown}).")
-    # Past the first call, some of the gain may be in the wallet already.
     short = {t: found.change(t) for t, least in plan.receives.items() if found.change(t) < least}
-    if short and not start:
+    # After any call but an approval, some of the gain may be in the wallet already.
+    if short and all(call.data[:10].lower() in _APPROVING for call in plan.calls[:start]):
         shown = await describe_changes(tokens, short)
         raise Refusal(f"That would bring back less than the minimum (simulated: {shown}).")
     for (_, token, spender), units in _approvals(found.logs, account).items():

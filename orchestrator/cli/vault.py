@@ -1,0 +1,182 @@
+"""`vaultline vault`: connecting a vault to an agent and a group."""
+
+import asyncio
+import re
+import time
+from typing import Annotated, Any
+
+import typer
+
+from bridge import Agent, Context, Host, Refusal, VaultlineError, clean
+from orchestrator.agents import find_agent
+from orchestrator.hosting import with_host
+from plugins.keepr import founding, rows
+from plugins.keepr.gate import fault, is_gated
+from plugins.onchain import Amount, Chain, Tokens, checksum, custody
+from plugins.onchain.addresses import parse_address
+from plugins.onchain.custody import transfers
+from plugins.onchain.vaults import Vault, all_vaults, vault_at
+
+app = typer.Typer(no_args_is_help=True)
+
+
+def _address(text: str) -> str:
+    try:
+        return parse_address(text.strip())
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+def _option(help: str, *names: str) -> Any:
+    return typer.Option(*names, parser=_address, metavar="ADDRESS", help=help)
+
+
+VaultAddress = Annotated[str, typer.Argument(parser=_address, metavar="VAULT", help="Its address.")]
+
+
+@app.command()
+def add(
+    address: VaultAddress,
+    owner: Annotated[str | None, _option("The owner's wallet. A new vault needs it.")] = None,
+    agent: Annotated[str | None, typer.Option(help="The agent's name or address.")] = None,
+    group: Annotated[str | None, typer.Option(help="An XMTP group's id. Else one is made.")] = None,
+    name: Annotated[str | None, typer.Option(help="The name of the group that is made.")] = None,
+    admin: Annotated[list[str] | None, _option("An admin's wallet. Repeat it for each.")] = None,
+    no_admins: Annotated[bool, typer.Option("--no-admins", help="Remove every admin.")] = False,
+    min_shares: Annotated[
+        str | None, typer.Option(help="The shares that a member needs, such as 1.5. 0 is no gate.")
+    ] = None,
+    share_token: Annotated[str | None, _option("What the gate counts. Else the vault.")] = None,
+    coin: Annotated[str | None, _option("The creator coin, whose Privy wallet pays.")] = None,
+    auction_strategy: Annotated[str | None, _option("For /cre auction and /cre settle.")] = None,
+    wait: Annotated[float, typer.Option(help="Seconds to wait for the worker's group.")] = 30,
+) -> None:
+    """Connect a vault, or change one that is connected. What is left out stays as it is."""
+    group_id = None if group is None else group.strip().lower().removeprefix("0x")
+    if group_id is not None and not re.fullmatch(r"[0-9a-f]{32}|[0-9a-f]{64}", group_id):
+        raise VaultlineError("--group is an XMTP group's id: 32 or 64 hex digits")
+    if admin and no_admins:
+        raise VaultlineError("give --admin or --no-admins, not both")
+
+    async def work(host: Host) -> None:
+        old = await _find(host, address)
+        if not (old or owner):
+            raise VaultlineError("a new vault needs --owner")
+        context = Context(host, await find_agent(host, agent or (old.agent if old else None)))
+        chain, token = host.use(Chain), share_token or (old and old.share_token) or address
+        if not old and not await chain.code(address):
+            raise VaultlineError(f"there is no contract at {checksum(address)} on {chain.name}")
+        least = None if min_shares is None else await _units(host, token, min_shares)
+        values: dict[str, Any] = {
+            "coin": coin,
+            "admins": [] if no_admins else admin or None,
+            "share_token": token if least else share_token,
+            "min_shares": least,
+            "auction_strategy": auction_strategy,
+            "inbox_id": context.agent.inbox_id,
+        }
+        async with host.db.transaction() as tx:
+            await tx.rows("select pg_advisory_xact_lock(hashtext('vault add'))")
+            if other := await tx.value(
+                """select vault_address from public.keepr_vaults
+                   where group_id = :group and lower(vault_address) <> :vault""",
+                group=group_id,
+                vault=address,
+            ):
+                raise VaultlineError(f"that group already belongs to the vault {checksum(other)}")
+            if old:
+                await rows.change(tx, address, group_id=group_id, owner=owner, **values)
+                await rows.bind(tx, address, context.agent.id)
+            else:
+                values |= {"owner": owner, "agent": context.agent.id, "group_id": group_id or ""}
+                await rows.connect(tx, address=address, chain_id=chain.id, **values)
+        await _finish(context, address, name, wait)
+
+    with_host(work)
+
+
+async def _find(host: Host, address: str) -> Vault | None:
+    return await vault_at(Context(host, Agent(id="")), address)
+
+
+async def _units(host: Host, address: str, text: str) -> int:
+    if re.fullmatch(r"0+(\.0*)?", text.strip()):
+        return 0
+    if not (token := await host.use(Tokens).at(address)):
+        raise VaultlineError(f"{checksum(address)} is not a token; give --share-token")
+    try:
+        return Amount.parse(text).units(token)
+    except (ValueError, Refusal) as error:
+        raise VaultlineError(f"--min-shares: {error}") from None
+
+
+async def _finish(context: Context, address: str, name: str | None, wait: float) -> None:
+    host, vault = context.host, await vault_at(context, address)
+    assert vault
+    if not vault.group_id:
+        title = clean(name or f"Vault {checksum(address)[:8]}", 100)
+        context.defer(founding.create_group, {"name": title}, key=address)
+        await host.store.apply(context.effects)
+    try:
+        await custody.vault_wallet(context, vault)
+    except Refusal as refusal:
+        typer.echo(f"{refusal} /send and /coin need it.", err=True)
+    deadline = time.monotonic() + wait
+    while not vault.group_id and time.monotonic() < deadline:
+        await asyncio.sleep(0.25)
+        vault = await vault_at(context, address) or vault
+    print(await _shown(host, vault))
+
+
+async def _shown(host: Host, vault: Vault) -> str:
+    wallet, gate = await custody.find_wallet(host, vault), "off"
+    if cause := fault(vault):
+        gate = f"misconfigured: {cause}"
+    elif is_gated(vault) and vault.share_token:
+        gate = f"{vault.min_shares} base units of {checksum(vault.share_token)}"
+    kept = wallet and ("at Privy" if wallet.signer.startswith("privy:") else "sealed in Postgres")
+    lines = [
+        f"{checksum(vault.address)} on chain {vault.chain_id}",
+        f"Agent: {vault.agent or 'none; bind one with `vaultline vault add --agent`'}",
+        f"Group: {vault.group_id or 'none yet; the worker that serves the agent will make it'}",
+        f"Owner: {checksum(vault.owner)}",
+        f"Admins: {', '.join(map(checksum, sorted(vault.admins))) or 'none'}",
+        f"Gate: {gate}{', joins locked' * vault.join_locked}",
+        f"Agent wallet: {f'{checksum(wallet.address)}, {kept}' if wallet else 'none yet'}",
+    ]
+    return "\n  ".join(lines)
+
+
+@app.command("list")
+def list_vaults() -> None:
+    """Show each vault with its agent, group, roles, gate and agent wallet."""
+
+    async def work(host: Host) -> str:
+        return "\n".join([await _shown(host, vault) for vault in await all_vaults(host)])
+
+    print(with_host(work) or "No vaults. `vaultline vault add` connects one.")
+
+
+@app.command()
+def remove(
+    address: VaultAddress,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+) -> None:
+    """Disconnect a vault. Its group, its agent wallet and the record of its transfers stay."""
+    if not yes:
+        question = "This deletes its keepr_vaults row, which 4626's web app also reads. Go on?"
+        typer.confirm(question, abort=True)
+
+    async def work(host: Host) -> None:
+        if not (vault := await _find(host, address)):
+            raise VaultlineError("no such vault is connected; see `vaultline vault list`")
+        if busy := await transfers.under_way(host.db, address):
+            raise VaultlineError(
+                f"transfer #{busy[0].number} is under way; wait, or use `vaultline tx cancel`"
+            )
+        shown = await _shown(host, vault)
+        async with host.db.transaction() as tx:
+            await rows.disconnect(tx, address)
+        print(f"Removed {shown}")
+
+    with_host(work)

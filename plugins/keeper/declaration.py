@@ -1,0 +1,53 @@
+"""The plugin and its settings. The keeper's key is declared with the code that signs."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from pydantic import SecretStr, field_validator
+
+from bridge import Plugin, Settings
+from bridge.http import BaseUrl
+from plugins.onchain.addresses import parse_address
+
+
+class KeeperSettings(Settings):
+    """The keeper"""
+
+    keepr_api_key: SecretStr | None = None
+    """The key of 4626's API, which `/cre queue` runs its actions through."""
+    keepr_api_base_url: BaseUrl = "https://4626.fun/api"
+    """Where that API is."""
+    vault_address: str | None = None
+    """The vault that `CCA_STRATEGY_ADDRESS` belongs to."""
+    cca_strategy_address: str | None = None
+    """That vault's auction strategy, in place of the one in its row."""
+    alert_webhook_url: SecretStr | None = None
+    """Gets the keeper's alerts as JSON, beside the group."""
+
+    @field_validator("vault_address", "cca_strategy_address")
+    @classmethod
+    def _is_an_address(cls, value: str) -> str:
+        try:
+            return parse_address(value)
+        except ValueError as error:
+            raise ValueError(f"is wrong. {error}") from None
+
+    @field_validator("alert_webhook_url")
+    @classmethod
+    def _is_a_url(cls, value: SecretStr) -> SecretStr:
+        try:
+            parts = urlsplit(value.get_secret_value())
+        except ValueError:
+            parts = urlsplit("")
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ValueError("should be an http:// or https:// address")
+        return value
+
+
+plugin = Plugin(
+    "keeper",
+    "Upkeep of this chat's vault.",
+    topics=["ops", "cre"],
+    settings=[KeeperSettings],
+    migrations=Path(__file__).with_name("migrations"),
+)

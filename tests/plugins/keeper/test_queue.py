@@ -1,0 +1,41 @@
+from plugins import keeper
+from plugins.onchain.custody import freeze
+from tests.support.funds import PAYEE
+
+
+async def test_only_this_vaults_previewed_actions_run_with_4626s_retries(funds, keepr_api):
+    kit = await funds.kit(keeper.plugin, **keepr_api.env)
+    assert "No action" in await kit.say("/cre queue")
+    keepr_api.add(PAYEE)
+    keepr_api.add(funds.vault)
+    again = keepr_api.add(funds.vault, attempts=2, error="busy", retryable=True)
+    keepr_api.add(funds.vault, attempts=4, error="busy", retryable=True)
+    keepr_api.add(funds.vault, error="unknown_action_type")
+    taken = keepr_api.add(funds.vault)
+    assert "/confirm" not in await kit.say("/cre queue --dry")
+    preview = await kit.say("/cre queue")
+    keepr_api.add(funds.vault)
+    taken["status"] = "executing"
+    await kit.confirm(preview)
+    report = await funds.finish(kit)
+    assert keepr_api.ran == [2] and again["delay"] == 240 and "claimed already" in report
+    states = [row["status"] for row in keepr_api.actions.values()]
+    assert states == ["pending", "executed", "retry", "failed", "failed", "executing", "pending"]
+
+
+async def test_an_action_whose_reply_is_lost_is_not_run_afresh(funds, keepr_api):
+    kit = await funds.kit(keeper.plugin, **keepr_api.env)
+    rebalance = keepr_api.add(funds.vault, "strategy.charm.rebalance")
+    keepr_api.drop(path="execute")
+    assert "may have run" in await funds.run(kit, "/cre queue")
+    assert keepr_api.ran == [1] and rebalance["status"] == "failed"
+
+    keepr_api.add(funds.vault)
+    await kit.confirm(await kit.say("/cre queue"))
+    await freeze.freeze(funds.db)
+    assert "frozen" in await funds.finish(kit) and keepr_api.ran == [1]
+
+    wrong = await funds.kit(keeper.plugin, **keepr_api.env | {"KEEPR_API_KEY": "other"})
+    assert "refused my key" in await wrong.say("/cre queue")
+    assert (await keeper.doctor.check_queue.handler(wrong.host))[0].level == "warning"
+    assert (await keeper.doctor.check_queue.handler(kit.host))[0].level == "ok"
