@@ -14,15 +14,29 @@ UNSUPPORTED = {
     "vaultline never replaces an XMTP database": (
         "XMTP_DB_AUTO_ENCRYPTED_MIGRATION XMTP_DB_FORCE_ENCRYPTED_MIGRATION*"
     ),
-    "`RUST_LOG` sets what libxmtp logs": "XMTP_SUPPRESS_LOG_NOISE",
     "Postgres records each handled message for good": "ELIZA_XMTP_INBOUND_DEDUPE_*",
     "vaultline retries, with growing waits, until it succeeds": (
         "ELIZA_XMTP_START_* ELIZA_STARTUP_DB_* POSTGRES_INIT_RETRY_MS* POSTGRES_QUERY_RETRY_COUNT"
     ),
     "connections stay open until they fail": "POSTGRES_POOL_IDLE_TIMEOUT_MS POSTGRES_POOL_MAX_USES",
-    "each task declares its own retries and time limit": "ELIZA_TASK_* ELIZA_EXTERNAL_*",
+    "each task declares its own retries and time limit": (
+        "ELIZA_TASK_LEASE_STALE_MS ELIZA_EXTERNAL_*"
+    ),
     "a message runs one command, and no ranking picks it": (
         "ELIZA_ACTION_MAX_CANDIDATES ELIZA_ACTION_MAX_RETRIES ELIZA_SWARM_*"
+    ),
+    "`ELIZA_MAX_INBOUND_CHARS` and `LLM_CONTEXT_TOKENS` bound a prompt": (
+        "ELIZA_LLM_MAX_INPUT_CHARS"
+    ),
+    "it has no effect in 4626 either": (
+        "ELIZA_CHARACTER_TEMPERATURE ELIZA_CHARACTER_MAX_OUTPUT_TOKENS"
+    ),
+    "recall and embeddings have settings of their own": (
+        "ELIZA_SEMANTIC_RECALL_MIN_LEXICAL_SCORE ELIZA_EMBEDDING_PROVIDER_PRIORITY"
+    ),
+    "vaultline keeps no list of who was welcomed": "ELIZA_WELCOME_TRACK_*",
+    "a private chat is served by `TELEGRAM_ALLOWED_CHAT_IDS` or `TELEGRAM_ALLOW_PRIVATE_DMS`": (
+        "TELEGRAM_ALLOW_ADMIN_DM"
     ),
     "vaultline sends no telemetry; scrape /metrics": "ELIZA_TELEMETRY_*",
     "vaultline keeps memory in Postgres and publishes no archive or agent card": (

@@ -5,38 +5,60 @@ import sys
 from collections.abc import Mapping
 
 import structlog
+from structlog.typing import EventDict, Processor
 
 from bridge import Settings, describe
+
+_OTHER_NAMES = {"trace": "debug", "fatal": "critical"}
 
 
 class LogSettings(Settings):
     log_level: str = "info"
     """`debug`, `info`, `warn` or `error`."""
 
+    @property
+    def level(self) -> int | None:
+        name = self.log_level.lower()
+        return logging.getLevelNamesMapping().get(_OTHER_NAMES.get(name, name).upper())
+
 
 class _Foreign(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        error = record.exc_info[1] if record.exc_info else None
         structlog.get_logger().warning(
-            "library_warning",
-            source=f"{record.name}:{record.lineno}",
-            error=describe(error) if error else None,
+            "library_warning", source=f"{record.name}:{record.lineno}", exc_info=record.exc_info
         )
 
 
+def _without_tracebacks(_logger: object, _method: str, event: EventDict) -> EventDict:
+    """An error's text, and the locals that a pretty traceback shows, can hold anything."""
+    info = event.pop("exc_info", None)
+    info = sys.exc_info() if info is True else info
+    if error := info[1] if isinstance(info, tuple) else info:
+        event.setdefault("error", error)
+    return {k: describe(v) if isinstance(v, BaseException) else v for k, v in event.items()}
+
+
 def configure(env: Mapping[str, str], *, quiet: bool = False) -> None:
-    name = "warning" if quiet else LogSettings.read(env).log_level
-    level = logging.getLevelNamesMapping().get(name.upper(), logging.INFO)
+    """To standard error: JSON lines, or columns on a terminal."""
+    level = logging.WARNING if quiet else LogSettings.read(env).level or logging.INFO
+    render: list[Processor] = [
+        structlog.processors.TimeStamper(fmt="iso"),
+        structlog.processors.JSONRenderer(),
+    ]
+    if sys.stderr.isatty():
+        render = [
+            structlog.processors.TimeStamper(fmt="%H:%M:%S", utc=False),
+            structlog.dev.ConsoleRenderer(colors=not env.get("NO_COLOR"), pad_event_to=20),
+        ]
     structlog.configure(
         processors=[
             structlog.contextvars.merge_contextvars,
             structlog.processors.add_log_level,
-            structlog.processors.TimeStamper(fmt="iso"),
-            structlog.dev.ConsoleRenderer()
-            if sys.stderr.isatty()
-            else structlog.processors.JSONRenderer(),
+            _without_tracebacks,
+            *render,
         ],
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
     )
     logging.basicConfig(handlers=[_Foreign()], level=logging.WARNING, force=True)
+    logging.captureWarnings(True)

@@ -1,35 +1,61 @@
-"""The probes."""
+"""The worker's HTTP port: the probes, the metrics and the status page."""
 
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from aiohttp import web
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from bridge import SettingError
+from orchestrator.health import gauges, page, probes
+from orchestrator.health.access import HealthSettings, authorized
 from orchestrator.status import WorkerStatus
+
+_PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+_POLICY = (
+    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; "
+    "frame-ancestors 'none'"
+)
+
+
+def application(status: WorkerStatus) -> web.Application:
+    settings = status.plan.read(HealthSettings)
+
+    def require_token(request: web.Request) -> None:
+        if settings.eliza_health_detail_token is None:
+            raise web.HTTPUnauthorized(text="Set ELIZA_HEALTH_DETAIL_TOKEN to open this page.\n")
+        if not authorized(settings, request.headers):
+            raise web.HTTPUnauthorized(
+                text="Give ELIZA_HEALTH_DETAIL_TOKEN as the password, or as a bearer token.\n",
+                headers={"WWW-Authenticate": 'Basic realm="vaultline", charset="UTF-8"'},
+            )
+
+    async def probe(request: web.Request) -> web.Response:
+        code, body = probes.public(status, request.path)
+        if settings.eliza_health_verbose or authorized(settings, request.headers):
+            body |= await probes.detail(status)
+        return web.json_response(body, status=code, headers=_PRIVATE)
+
+    async def metrics(request: web.Request) -> web.Response:
+        require_token(request)
+        headers = _PRIVATE | {"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
+        return web.Response(body=await gauges.exposition(status), headers=headers)
+
+    async def status_page(request: web.Request) -> web.Response:
+        require_token(request)
+        text = await page.render(status, request.query)
+        headers = _PRIVATE | {"Content-Security-Policy": _POLICY}
+        return web.Response(text=text, content_type="text/html", headers=headers)
+
+    app = web.Application()
+    app.add_routes([web.get("/healthz", probe), web.get("/readyz", probe)])
+    app.add_routes([web.get("/metrics", metrics), web.get("/status", status_page)])
+    return app
 
 
 @asynccontextmanager
 async def serve(status: WorkerStatus) -> AsyncIterator[None]:
-    def answer(request: web.Request, word: str, code: int) -> web.Response:
-        uptime = int((time.monotonic() - status.started) * 1000)
-        body = {"probe": request.path, "detailed": False, "status": word, "uptimeMs": uptime}
-        return web.json_response(body, status=code)
-
-    async def healthz(request: web.Request) -> web.Response:
-        if "booting" in status.obstacles():
-            return answer(request, "booting", 200)
-        return answer(request, "degraded" if status.degraded else "alive", 200)
-
-    async def readyz(request: web.Request) -> web.Response:
-        if status.obstacles():
-            return answer(request, "not_ready", 503)
-        return answer(request, "degraded" if status.degraded else "ready", 200)
-
-    app = web.Application()
-    app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz)])
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
+    runner = web.AppRunner(application(status), access_log=None, shutdown_timeout=0.5)
     await runner.setup()
     process = status.plan.process
     try:

@@ -73,6 +73,8 @@ class PrivyServer:
                 if key not in self.created:
                     self.created[key] = self.add_wallet()
                 return 200, self._wallet(self.created[key], body.get("policy_ids", []))
+            case "GET", ["v1", "wallets?limit=1"]:
+                return 200, {"data": [self._wallet(w, []) for w in list(self.wallets)[:1]]}
             case "GET", ["v1", "wallets", wallet] if wallet in self.wallets:
                 return 200, self._wallet(wallet, [])
             case "POST", ["v1", "wallets", wallet, "rpc"] if wallet in self.wallets:

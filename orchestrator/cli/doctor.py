@@ -1,0 +1,38 @@
+import asyncio
+import json
+import os
+import sys
+from pathlib import Path
+
+import typer
+
+from bridge import Finding, SettingError, VaultlineError
+from orchestrator import environment, logs
+from orchestrator.doctor import Report, examine
+
+app = typer.Typer()
+
+
+@app.command()
+def doctor(
+    as_json: bool = typer.Option(False, "--json", help="Print JSON."),
+    offline: bool = typer.Option(False, "--offline", help="Try nothing over the network."),
+    ping: bool = typer.Option(False, "--ping", help="Message the running agent as a user would."),
+    agent: str | None = typer.Option(None, help="Which agent to ping. Default: the oldest."),
+) -> None:
+    """Check the set-up and name the cause of each fault. A failure makes the exit status 1."""
+    if offline and (ping or agent):
+        raise VaultlineError("--ping needs the network, so leave out --offline")
+    try:
+        env, file = environment.load(), environment.read_file(Path(".env"))
+    except SettingError as error:
+        report = Report(mode=None, offline=offline)
+        report.add([Finding("failure", ".env", str(error))])
+    else:
+        logs.configure(env, quiet=True)
+        work = examine(env, file=file, offline=offline, pinging=ping or bool(agent), agent=agent)
+        report = asyncio.new_event_loop().run_until_complete(work)
+    typer.echo(json.dumps(report.as_json(), indent=2) if as_json else report.as_text())
+    sys.stdout.flush()
+    # A check that hung may have left a thread behind, and libxmtp's crash a closing interpreter.
+    os._exit(0 if report.ok else 1)

@@ -1,0 +1,103 @@
+"""The doctor: it tries the real things, changes none of them, and names each fault's cause."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+
+from bridge import Finding, Host, VaultlineError
+from bridge.models.router import Router
+from bridge.store import MemoryStore
+from orchestrator import hosting, variables
+from orchestrator.doctor import database, files, machine, names, network, ping, rows
+from orchestrator.doctor.checking import Patient, within
+from orchestrator.doctor.report import Report
+from orchestrator.plan import Plan
+
+__all__ = ["Report", "examine"]
+
+
+async def examine(
+    env: Mapping[str, str],
+    *,
+    file: Mapping[str, str] | None = None,
+    offline: bool = False,
+    pinging: bool = False,
+    agent: str | None = None,
+    seconds: float = 15,
+) -> Report:
+    """`file` is what `.env` holds. `seconds` is each check's time limit."""
+    plan = Plan(env)
+    registry = hosting.checked_plugins(plan)
+    for kind in variables.classes(registry):
+        plan.read(kind)
+    known = variables.known(registry)
+    report = Report(mode=plan.mode, offline=offline, secrets=names.secrets(env, known))
+    report.add([*plan.findings, *names.check(plan, known, file or {})])
+    if plan.mode == "standby-only":
+        report.add(machine.check_port(plan))
+        if pinging:
+            message = "A standby has no agent to ping."
+            report.add([Finding("failure", "AGENT_CONSUME_XMTP", message, "Ping the primary.")])
+        return report
+    async with AsyncExitStack() as stack:
+        patient = Patient(plan, Host(env, registry, MemoryStore()), report.failing)
+        stack.push_async_callback(patient.host.aclose)
+        if not offline:
+            report.add(await _connect(patient, stack, seconds))
+        report.add(await within(seconds, plan.database_variable, partial(rows.load, patient)))
+        for findings in await _side_by_side(patient, offline, seconds):
+            report.add(findings)
+        if pinging:
+            report.add(await ping.check(patient, agent, 2 * seconds))
+        _sum_up(report, patient)
+    return report
+
+
+async def _connect(patient: Patient, stack: AsyncExitStack, seconds: float) -> list[Finding]:
+    plan, variable = patient.plan, patient.plan.database_variable
+    if plan.embeds_postgres and not (plan.directory / "postgres").exists():
+        return [Finding("ok", variable, "The first run makes an embedded Postgres.")]
+    if variable in patient.failing or not (plan.embeds_postgres or plan.database_url):
+        return []
+
+    async def connect() -> list[Finding]:
+        url = await stack.enter_async_context(hosting.database_url(plan))
+        return await database.connect(patient, url, stack)
+
+    return await within(seconds, variable, connect)
+
+
+async def _side_by_side(patient: Patient, offline: bool, seconds: float) -> list[list[Finding]]:
+    plan, host = patient.plan, patient.host
+    own = [("XMTP_DB_DIRECTORY", files.check), ("XMTP_DB_DIRECTORY", machine.check)]
+    own += [("XMTP_AGENT_KEY_ENCRYPTION_KEY", rows.check_keys)]
+    if host.has_db:
+        own += [("AGENT_RUNTIME_LOCK_KEY", database.check_lease)]
+        own += [(plan.database_variable, machine.check_clock)]
+    if not offline:
+        own += [("XMTP_API_URL", network.check_installations)]
+        own += [("PRIVY_API_URL", network.check_privy)]
+    for_each_agent = seconds + len(patient.agents) / 20
+    work = [within(for_each_agent, variable, partial(check, patient)) for variable, check in own]
+    work += [
+        within(seconds, check.variable, partial(check.handler, host), migrated=patient.migrated)
+        for plugin in host.registry.plugins.values()
+        for check in plugin.checks
+        if not (offline and check.network)
+    ]
+    return await asyncio.gather(*work)
+
+
+def _sum_up(report: Report, patient: Patient) -> None:
+    plan = patient.plan
+    report.channels = ["xmtp"] if plan.mode else []
+    if plan.env.get("TELEGRAM_BOT_TOKEN", "").strip():
+        report.channels.append("telegram")
+    with suppress(VaultlineError):  # a malformed variable is among the findings
+        providers = [item["provider"] for item in patient.host.use(Router).status()]
+        report.providers = list(dict.fromkeys(map(str, providers)))
+    if plan.mode == "multi-agent" and patient.host.has_db and not patient.listed:
+        report.when_well = "vaultline agent add"
+    elif patient.lease_held:
+        report.when_well = "vaultline doctor --ping"

@@ -1,0 +1,92 @@
+"""Whether the key opens each XMTP database. It only reads, so a running worker is undisturbed."""
+
+import asyncio
+import hashlib
+import hmac
+import os
+from pathlib import Path
+
+from bridge import Finding
+from orchestrator.doctor.checking import Patient, count, merged
+from orchestrator.xmtp.installation import database_path
+from orchestrator.xmtp.libxmtp import derive_inbox_id
+
+_KEY, _DIRECTORY = "XMTP_DB_ENCRYPTION_KEY", "XMTP_DB_DIRECTORY"
+_PAGE, _CLEAR, _MAC = 4096, 32, 64  # SQLCipher 4, with the readable header that libxmtp asks for
+_KEEP = "Do not delete the file."
+# 4626 signs as this wallet, whatever XMTP_AGENT_CSW_ADDRESS says.
+WALLET_OF_4626 = "0xab6d5c10b03300326cd7fab7267ae192842967b5"
+
+
+async def check(patient: Patient) -> list[Finding]:
+    if {_KEY, "XMTP_ENV"} & patient.failing:
+        return []
+    return await asyncio.to_thread(_check, patient)
+
+
+def _check(patient: Patient) -> list[Finding]:
+    plan = patient.plan
+    everything = sorted(plan.directory.glob("xmtp-*.db3"))
+    paths = [path for path in everything if path.name.startswith(f"xmtp-{plan.xmtp.xmtp_env}-")]
+    if everything and not paths:
+        other = everything[0].name.split("-")[1]
+        message = f"XMTP_ENV is {plan.xmtp.xmtp_env}, but {_DIRECTORY} has files only for {other}."
+        return [Finding("warning", "XMTP_ENV", message, f"Set it to {other}, if that was meant.")]
+    removed = {database_path(plan, r.inbox_id) for r in patient.rows if r.inbox_id and not r.listed}
+    used = [path for path in paths if path not in removed]
+    # Twice, since a page can be read while the worker is writing it.
+    key = plan.xmtp.db_key
+    findings = merged((p.name, f) for p in used if (f := _fault(p, key) and _fault(p, key)))
+    if used and not findings:
+        findings.append(
+            Finding("ok", _KEY, f"This set-up opens {count(len(used), 'XMTP database')}.")
+        )
+    changed = (
+        plan.mode == "single-agent-csw" and plan.identity.xmtp_agent_csw_address != WALLET_OF_4626
+    )
+    if changed and database_path(plan, derive_inbox_id(WALLET_OF_4626)) in paths:
+        message = (
+            f"4626 ignored this variable and ran here as {WALLET_OF_4626}. "
+            "vaultline obeys it, so the agent's address and chats change."
+        )
+        fix = "Set it to that address to keep the identity."
+        findings.append(Finding("warning", "XMTP_AGENT_CSW_ADDRESS", message, fix))
+    return findings
+
+
+def _fault(path: Path, key: bytes | None) -> Finding | None:
+    salt_file = path.with_name(f"{path.name}.sqlcipher_salt")
+    if not os.access(path, os.R_OK | os.W_OK):
+        message = "This user cannot read and write an XMTP database."
+        return Finding("failure", _DIRECTORY, message, "Give the directory to the worker's user.")
+    with path.open("rb") as file:
+        page = file.read(_PAGE)
+    if not page:
+        return None
+    readable = page.startswith(b"SQLite format 3\0")
+    if len(page) < _PAGE or not (readable or key):
+        fix = "Move it and its salt away, and the agent makes a new installation."
+        return Finding("failure", _DIRECTORY, "An XMTP database is damaged.", fix)
+    if readable and not page[20]:  # SQLCipher reserves the end of each page
+        message = f"An XMTP database is not encrypted, but {_KEY} is set."
+        fix = f"Set XMTP_DB_PLAINTEXT_ONLY=true to go on using it. {_KEEP}"
+        return Finding("failure", _KEY, message, fix) if key else None
+    if not key:
+        fix = f"Set {_KEY}, and remove XMTP_DB_PLAINTEXT_ONLY. {_KEEP}"
+        return Finding("failure", _KEY, "An XMTP database is encrypted, and no key is in use.", fix)
+    try:
+        salt = bytes.fromhex(salt_file.read_text()) if readable else page[:16]
+    except (OSError, ValueError):
+        message = "An XMTP database's .sqlcipher_salt file is missing or damaged."
+        return Finding("failure", _DIRECTORY, message, f"Put it back beside the file. {_KEEP}")
+    if not _authentic(page, _CLEAR if readable else 16, key, salt):
+        fix = f"Set the key that made it. {_KEEP}"
+        return Finding("failure", _KEY, f"{_KEY} does not open an XMTP database.", fix)
+    return None
+
+
+def _authentic(page: bytes, start: int, key: bytes, salt: bytes) -> bool:
+    """The test that SQLCipher itself makes of a key: the first page's HMAC."""
+    mac_key = hashlib.pbkdf2_hmac("sha512", key, bytes(byte ^ 0x3A for byte in salt), 2, 32)
+    mac = hmac.digest(mac_key, page[start:-_MAC] + (1).to_bytes(4, "little"), "sha512")
+    return hmac.compare_digest(mac, page[-_MAC:])

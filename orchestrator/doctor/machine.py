@@ -1,0 +1,84 @@
+"""This machine: its volume, descriptors, port and clock."""
+
+import os
+import resource
+import shutil
+import socket
+from collections.abc import Iterator
+from pathlib import Path
+from time import time
+
+from bridge import Finding
+from orchestrator.doctor.checking import Patient, count, last_owner
+from orchestrator.plan import Plan, mount_point
+
+_DIRECTORY = "XMTP_DB_DIRECTORY"
+_PER_AGENT, _BESIDE = 5, 256  # descriptors: an open XMTP database; sockets and the rest
+_MB = 1 << 20
+
+
+async def check(patient: Patient) -> list[Finding]:
+    findings = [_check_descriptors(len(patient.agents))]
+    if _DIRECTORY not in patient.failing:
+        findings += _check_volume(patient.plan)
+    if last_owner(patient.plan.directory) is None:  # or else it may well be that worker's
+        findings += check_port(patient.plan)
+    return findings
+
+
+def _check_descriptors(agents: int) -> Finding:
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # the worker raises itself to this
+    needed = _BESIDE + _PER_AGENT * agents
+    if 0 <= limit < needed:
+        message = f"The limit on open files is {limit}; {count(agents, 'agent')} can use {needed}."
+        fix = "Raise the hard limit: `ulimit -Hn`, LimitNOFILE in systemd or --ulimit in Docker."
+        return Finding("failure", "MAX_AGENTS", message, fix)
+    return Finding("ok", "MAX_AGENTS", f"The limit on open files allows {count(agents, 'agent')}.")
+
+
+def _check_volume(plan: Plan) -> Iterator[Finding]:
+    directory = plan.directory
+    free = shutil.disk_usage(next(p for p in (directory, *directory.parents) if p.exists())).free
+    in_container = Path("/.dockerenv").exists() or Path("/run/.containerenv").exists()
+    in_container = in_container or plan.on_railway or "KUBERNETES_SERVICE_HOST" in plan.env
+    mount = mount_point(directory)
+    if free < 100 * _MB:
+        message = f"{_DIRECTORY} has {free // _MB} MB free. When it is full, replies stop."
+        yield Finding(
+            "failure" if free < _MB else "warning", _DIRECTORY, message, "Grow the volume."
+        )
+    elif in_container and mount == Path("/") and plan.xmtp.xmtp_env != "local":
+        message = f"{_DIRECTORY} ({directory}) is on the container's own disk, not on a volume."
+        yield Finding("warning", _DIRECTORY, message, "Mount a volume there.")
+    else:
+        where = f"on the mount {mount}, " if mount else ""
+        yield Finding("ok", _DIRECTORY, f"{directory} is {where}with {free // _MB:,} MB free.")
+
+
+def check_port(plan: Plan) -> list[Finding]:
+    host, port = plan.process.listen_host or "", plan.process.port
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        with socket.socket(family) as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind((host, port))
+    except OSError as error:
+        message = f"PORT {port} cannot be opened: {os.strerror(error.errno or 0).lower()}."
+        fix = "Unless it is this worker that has it, change PORT or LISTEN_HOST."
+        return [Finding("warning", "PORT", message, fix)]
+    return []
+
+
+async def check_clock(patient: Patient) -> list[Finding]:
+    before = time()
+    theirs = await patient.host.db.value("select extract(epoch from clock_timestamp())::float")
+    # Only what the time of the round trip cannot explain.
+    skew = max(before - theirs, theirs - time(), 0)
+    variable = patient.plan.database_variable
+    if skew < 5:
+        return [Finding("ok", variable, "This machine's clock agrees with the database's.")]
+    message = (
+        f"This machine's clock is {skew:.0f} s {'ahead of' if before > theirs else 'behind'} the "
+        "database's. Confirmations and signed requests expire by the clock."
+    )
+    return [Finding("failure" if skew > 120 else "warning", variable, message, "Turn on NTP.")]

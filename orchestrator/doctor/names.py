@@ -1,0 +1,85 @@
+"""Variables that are set and will not do what their author expects."""
+
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from urllib.parse import unquote
+
+from bridge import Finding
+from orchestrator import legacy
+from orchestrator.doctor.checking import some
+from orchestrator.health.access import HealthSettings
+from orchestrator.logs import LogSettings
+from orchestrator.plan import Plan
+
+_SINGLE = {
+    "multi-agent": ("XMTP_AGENT_PRIVATE_KEY", "XMTP_AGENT_CSW_ADDRESS"),
+    "single-agent-csw": ("XMTP_AGENT_PRIVATE_KEY",),
+}
+
+
+def check(plan: Plan, known: Mapping[str, bool], file: Mapping[str, str]) -> Iterator[Finding]:
+    given = {name: value for name, value in plan.env.items() if value.strip()}
+    switches = legacy.switched_on(given)
+    for name in switches:
+        message = f"{name} is on, but {legacy.reason(name)}, so the worker will not start."
+        yield Finding("failure", name, message, "Set it to false to run without that protection.")
+    unsupported = defaultdict(list)
+    for name in sorted(given.keys() - known.keys() - set(switches)):
+        if reason := legacy.reason(name):
+            unsupported[reason].append(name)
+        elif meant := _meant(name, [*known, *legacy.SAFETY_SWITCHES], given):
+            message = f"{name} is not read. Did you mean {meant}?"
+            yield Finding("warning", name, message, f"Rename it to {meant}.")
+    for reason, names in unsupported.items():
+        verb = "is" if len(names) == 1 else "are"
+        yield Finding("warning", names[0], f"{some(names, 99)} {verb} unsupported: {reason}.")
+    for name, value in file.items():
+        if name in known and value and plan.env.get(name, "").strip() != value:
+            message = f"{name} differs between the environment and .env. The environment wins."
+            yield Finding("warning", name, message, f"Run `unset {name}` to use the file's.")
+    for name in _SINGLE.get(plan.mode or "", ()):
+        if name in given:
+            message = f"{name} is not used, because {plan.mode} mode comes first."
+            yield Finding("warning", name, message, "Remove it, or what selects that mode.")
+    if LogSettings.read(plan.env).level is None:
+        message = "LOG_LEVEL is not debug, info, warn or error, so info is used."
+        yield Finding("warning", "LOG_LEVEL", message, "Correct it or remove it.")
+    yield from _check_access(HealthSettings.read(plan.env))
+
+
+def _meant(name: str, known: list[str], given: Mapping[str, str]) -> str | None:
+    plain = re.sub(r"[.-]", "_", name.upper())
+    # Short names are too like each other, and like those of other programs.
+    close = difflib.get_close_matches(plain, known, 1, 0.87 if len(plain) > 7 else 1)
+    close = close or [k for k in known if sorted(k.split("_")) == sorted(plain.split("_"))]
+    return close[0] if close and close[0] not in given else None
+
+
+def _check_access(settings: HealthSettings) -> Iterator[Finding]:
+    name, token = "ELIZA_HEALTH_DETAIL_TOKEN", settings.eliza_health_detail_token
+    if token is None:
+        yield Finding("ok", name, f"{name} is not set, so /status and /metrics are closed.")
+    elif len(token.get_secret_value()) < 16:
+        fix = "Use one that `vaultline keys generate` prints."
+        yield Finding("warning", name, f"{name} is short enough to guess.", fix)
+    if settings.eliza_health_verbose:
+        message = "ELIZA_HEALTH_VERBOSE shows the probes' detail to anyone who can reach PORT."
+        yield Finding("warning", "ELIZA_HEALTH_VERBOSE", message, f"Use {name} instead.")
+
+
+def secrets(env: Mapping[str, str], known: Mapping[str, bool]) -> list[str]:
+    """Texts that must not be printed, longest first."""
+    found = set()
+    for name, value in env.items():
+        if known.get(name) or re.search(r"(KEY|SECRET|TOKEN|PASSWORD)$", name):
+            parts = [value.strip(), value.strip().removeprefix("0x")]
+            parts += re.findall(r"://[^:/]*:(.{12,})@", value)
+            # A plain word is no secret, and hiding it would garble the report.
+            found |= {t for part in parts for t in (part, unquote(part)) if not _is_word(t)}
+    return sorted(found, key=len, reverse=True)
+
+
+def _is_word(text: str) -> bool:
+    return len(text) < 8 or (len(text) < 16 and text.isalpha())

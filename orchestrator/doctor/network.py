@@ -1,0 +1,121 @@
+"""The agents' identities: their installations on XMTP, and their smart wallets' signatures."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+
+from bridge import Finding, VaultlineError
+from orchestrator import legacy
+from orchestrator.agents import AgentRow
+from orchestrator.doctor.checking import Patient, count, label, merged, sentence
+from orchestrator.xmtp.installation import MOST_INSTALLATIONS, database_path
+from orchestrator.xmtp.libxmtp import Network, XmtpError, derive_inbox_id
+from plugins.onchain.signers import Privy, SignerError, SmartWalletSigner
+
+_DIRECTORY = "XMTP_DB_DIRECTORY"
+_NOBODY = "0x" + "00" * 20
+_MANY = MOST_INSTALLATIONS - 2
+_REVOKE = "See `vaultline agent installations`, and revoke those that are not in use."
+
+
+async def _each(
+    rows: Sequence[AgentRow], check: Callable[[AgentRow], Awaitable[Finding | None]]
+) -> list[Finding]:
+    room = asyncio.Semaphore(8)
+
+    async def one(row: AgentRow) -> Finding | None:
+        async with room:
+            return await check(row)
+
+    found = await asyncio.gather(*map(one, rows))
+    return merged((label(row), f) for row, f in zip(rows, found, strict=True) if f)
+
+
+async def check_installations(patient: Patient) -> list[Finding]:
+    plan, counts = patient.plan, [0]
+    if plan.mode is None or {"XMTP_ENV", "XMTP_API_URL"} & patient.failing:
+        return []
+    variable = "XMTP_API_URL" if plan.xmtp.xmtp_api_url else "XMTP_ENV"
+    try:
+        network = await Network.connect(plan.xmtp.url, "vaultline-doctor")
+        await network.inbox_id(_NOBODY)
+    except XmtpError as error:
+        local = plan.xmtp.xmtp_env == "local"
+        fix = "Start `vaultline devnet`." if local else "Allow outbound gRPC (HTTP/2) on port 443."
+        return [Finding("failure", variable, sentence(str(error)), fix)]
+    last: dict[str, str] = {}
+    if patient.migrated:
+        rows = await patient.host.db.rows("select mailbox, installation from vaultline.mailboxes")
+        last = {row.mailbox: row.installation for row in rows}
+
+    async def check(row: AgentRow) -> Finding | None:
+        try:
+            known = await network.inbox_id(row.address)
+            inbox_id = known or derive_inbox_id(row.address)
+            installations = [i.id for i in await network.installations(inbox_id)] if known else []
+        except XmtpError as error:
+            return Finding("failure", variable, sentence(str(error)))
+        counts.append(len(installations))
+        here = database_path(plan, inbox_id).exists()
+        if here and inbox_id in last and not known:
+            message = "This XMTP network does not know an installation that was in use."
+            return Finding("failure", variable, message, "Use the network that it was made on.")
+        if here and inbox_id in last and last[inbox_id] not in installations:
+            fix = "Move its file and salt away, and the agent makes a new installation."
+            return Finding("failure", _DIRECTORY, "The installation in use was revoked.", fix)
+        return _judge(len(installations), here)
+
+    findings = await _each(patient.agents, check)
+    message = f"The XMTP network ({plan.xmtp.xmtp_env}) answers."
+    if patient.agents:
+        message += f" The fullest inbox has {max(counts)} of its 10 installations."
+    return [Finding("ok", variable, message), *findings]
+
+
+def _judge(number: int, here: bool) -> Finding | None:
+    has = f"An inbox has {count(number, 'installation')}"
+    if not here and number >= MOST_INSTALLATIONS:
+        message = f"{has} and no file in {_DIRECTORY}, so the worker will make no more."
+        return Finding("failure", _DIRECTORY, message, f"Put the directory on a volume. {_REVOKE}")
+    if not here and number:
+        message = f"{has} but no file in {_DIRECTORY}, so a worker here would make another."
+        fix = "If the agent ran here before, its volume is lost or not mounted: put it back."
+        return Finding("warning", _DIRECTORY, message, fix)
+    return Finding("warning", _DIRECTORY, f"{has} of 10.", _REVOKE) if number >= _MANY else None
+
+
+async def check_privy(patient: Patient) -> list[Finding]:
+    if any(name.startswith("PRIVY_") for name in patient.failing):
+        return []
+    privy = patient.host.use(Privy)
+    smart = [row for row in patient.agents if row.type == "csw"]
+    if smart and not privy.configured:
+        fix = "A csw row signs through Privy."
+        return [Finding("failure", n, f"{n} is not set.", fix) for n in privy.settings.missing()]
+    if not smart and privy.configured:
+        try:
+            await privy.request("/v1/wallets?limit=1")
+        except SignerError as error:
+            variable = error.variable or "PRIVY_APP_ID"
+            return [Finding("warning", variable, sentence(str(error)), error.fix)]
+        return [Finding("ok", "PRIVY_APP_ID", "Privy accepts the app's id and secret.")]
+    if legacy.switched_on(patient.plan.env):
+        return []
+    return await _each(smart, lambda row: _check_smart_wallet(patient, row))
+
+
+async def _check_smart_wallet(patient: Patient, row: AgentRow) -> Finding | None:
+    variable = "XMTP_AGENT_PRIVY_WALLET_ID" if row.sealed is None else "PRIVY_APP_ID"
+    try:
+        signer = row.signer(patient.host)
+    except VaultlineError:
+        return None  # the check of the rows names it
+    assert isinstance(signer, SmartWalletSigner)
+    try:
+        _, index = await signer.find_owner()
+        await signer.sign_text("vaultline doctor: this signature grants nothing.")
+    except SignerError as error:
+        return Finding("failure", error.variable or variable, sentence(str(error)), error.fix)
+    if row.sealed is None and patient.plan.identity.xmtp_agent_csw_owner_index not in (None, index):
+        message = f"The Privy wallet is owner {index}, not the one that the hint names."
+        return Finding("warning", "XMTP_AGENT_CSW_OWNER_INDEX", message, f"Set it to {index}.")
+    return Finding("ok", variable, f"The smart wallet accepts Privy's signature, as owner {index}.")

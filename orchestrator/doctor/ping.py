@@ -1,0 +1,39 @@
+"""Messaging a running agent as a user would, from a wallet made for the purpose."""
+
+import asyncio
+import secrets
+import time
+
+from bridge import Finding, VaultlineError
+from orchestrator import agents
+from orchestrator.doctor.checking import Patient, label, sentence
+from orchestrator.xmtp.user import User
+
+
+async def check(patient: Patient, wanted: str | None, seconds: float) -> list[Finding]:
+    plan, variable = patient.plan, "XMTP_ENV"
+    if {"XMTP_ENV", "XMTP_API_URL"} & patient.failing or not (patient.agents or wanted):
+        return [Finding("failure", variable, "No ping was sent: there is no agent to reach.")]
+    fix = "Read the worker's log, and its /status."
+    if patient.host.has_db and not patient.lease_held:
+        fix = "No worker holds the lease. Start one with `vaultline run`."
+    user, word = None, secrets.token_hex(4)
+    try:
+        row = agents.pick(patient.rows, wanted) if wanted else patient.agents[0]
+        async with asyncio.timeout(seconds):
+            user = await User.open(plan.xmtp.url)
+            talk = await user.direct(row.address)
+            started = time.monotonic()
+            await talk.send(f"/ping {word}")
+            while (await talk.next(None)).text != f"pong {word}":
+                pass
+            took = (time.monotonic() - started) * 1000
+    except TimeoutError:
+        message = f"{label(row)} did not answer /ping in {seconds:.0f} s."
+        return [Finding("failure", variable, message, fix)]
+    except VaultlineError as error:
+        return [Finding("failure", variable, sentence(f"No ping was sent: {error}"), fix)]
+    finally:
+        if user:
+            user.close()
+    return [Finding("ok", variable, f"{label(row)} answered /ping in {took:.0f} ms.")]

@@ -1,0 +1,95 @@
+"""The doctor's report, as text and as JSON."""
+
+import shutil
+import textwrap
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import typer
+
+from bridge import Finding
+from orchestrator.doctor.checking import count
+
+_MARKS = {"ok": ("ok", "green"), "warning": ("warn", "yellow"), "failure": ("FAIL", "red")}
+
+
+@dataclass(slots=True, kw_only=True)
+class Report:
+    mode: str | None
+    offline: bool = False
+    secrets: list[str] = field(default_factory=list, repr=False)
+    findings: list[Finding] = field(default_factory=list)
+    failing: set[str] = field(default_factory=set)
+    channels: list[str] = field(default_factory=list)
+    providers: list[str] = field(default_factory=list)
+    when_well: str = "vaultline run"
+
+    def add(self, findings: Iterable[Finding]) -> None:
+        for found in findings:
+            found = replace(found, message=self._hide(found.message), fix=self._hide(found.fix))
+            if not any(_same(found, earlier) for earlier in self.findings):
+                self.findings.append(found)
+            if found.level == "failure":
+                self.failing.add(found.variable)
+
+    def _hide(self, text: str) -> str:
+        """The last defence, against a plugin's check that quotes a secret."""
+        for secret in self.secrets:
+            text = text.replace(secret, "[hidden]")
+        return text
+
+    @property
+    def ok(self) -> bool:
+        return not self.failing
+
+    @property
+    def next(self) -> str:
+        if any(f.level == "failure" and "keys generate" in f.fix for f in self.findings):
+            return "vaultline keys generate"
+        return self.when_well if self.ok else "vaultline doctor"
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "ok": self.ok,
+            "mode": self.mode,
+            "offline": self.offline,
+            "channels": self.channels,
+            "providers": self.providers,
+            "findings": [asdict(finding) for finding in self.findings],
+            "next": self.next,
+        }
+
+    def as_text(self) -> str:
+        """The worst comes last, next to the prompt."""
+        lines = [
+            f"Mode: {self.mode or 'none'}",
+            f"Channels: {', '.join(self.channels) or 'none'}",
+            f"LLM providers: {', '.join(self.providers) or 'none'}",
+            "",
+        ]
+        totals = {}
+        for level, (mark, colour) in _MARKS.items():
+            found = [finding for finding in self.findings if finding.level == level]
+            totals[level] = count(len(found), level)
+            for finding in found:
+                named = finding.message.startswith(finding.variable)
+                text = finding.message if named else f"{finding.variable}: {finding.message}"
+                lines.append(typer.style(mark.ljust(6), fg=colour, bold=True) + _fold(text))
+                if finding.fix:
+                    lines.append(" " * 6 + _fold(f"Fix: {finding.fix}"))
+        lines += ["", f"{totals['failure']}, {totals['warning']}."]
+        if self.offline:
+            lines[-1] += " Postgres, XMTP and other services were not tried."
+        mend = "mend the failures, then run " if self.next == "vaultline doctor" else ""
+        return "\n".join([*lines, f"Next: {mend}{self.next}"])
+
+
+def _same(one: Finding, other: Finding) -> bool:
+    return (one.variable, one.message) == (other.variable, other.message)
+
+
+def _fold(text: str) -> str:
+    width = max(30, shutil.get_terminal_size((10_000, 0)).columns - 7)
+    lines = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+    return "\n      ".join(lines)

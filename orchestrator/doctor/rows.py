@@ -1,0 +1,100 @@
+"""The agents' rows and the other sealed secrets, and whether the keys open them."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator
+
+from bridge import Finding, VaultlineError
+from orchestrator import agents, rotation
+from orchestrator.doctor.checking import Patient, count, label, merged, sentence, some
+from orchestrator.plan import Plan
+
+_MASTER = "XMTP_AGENT_KEY_ENCRYPTION_KEY"
+_IDENTITY = {"XMTP_AGENT_PRIVATE_KEY", "XMTP_AGENT_CSW_ADDRESS", "XMTP_AGENT_CSW_OWNER_INDEX"}
+
+
+async def load(patient: Patient) -> list[Finding]:
+    """Learn which agents there are. Before its first migration, a database may hold 4626's."""
+    plan, host = patient.plan, patient.host
+    if plan.mode in agents.SINGLE:
+        if not _IDENTITY & patient.failing:
+            patient.rows = patient.agents = [_single(plan)]
+        return []
+    if plan.mode != "multi-agent" or not host.has_db:
+        return []
+    if await host.db.value("select to_regclass('vaultline.agents')"):
+        patient.rows = await agents.load(host.db, plan)
+    elif await host.db.value("select to_regclass('public.creator_xmtp_agents')"):
+        patient.rows = [
+            agents._from_row(row)
+            for row in await host.db.rows(
+                """select *, null as name, null as inbox_id, null as shard, null as moving_to
+                   from public.creator_xmtp_agents order by created_at, creator_address"""
+            )
+        ]
+    here = [row for row in patient.listed if row.shard in (None, plan.lease.shard)]
+    patient.agents = here[: plan.process.max_agents]
+    if not patient.listed:
+        return [Finding("warning", _MASTER, "There is no agent yet.", "Run `vaultline agent add`.")]
+    if not here:
+        message = f"No agent is on the shard {plan.lease.shard}."
+        return [Finding("warning", "SHARD", message, "See `vaultline shard list`.")]
+    if left := [label(row) for row in here[plan.process.max_agents :]]:
+        message = f"MAX_AGENTS is {plan.process.max_agents}, which leaves out {some(left)}."
+        return [Finding("failure", "MAX_AGENTS", message, "Raise it, or add a shard.")]
+    return []
+
+
+def _single(plan: Plan) -> agents.AgentRow:
+    identity, smart = plan.identity, plan.mode == "single-agent-csw"
+    address = identity.xmtp_agent_csw_address if smart else agents._single_signer(identity).address
+    return agents.AgentRow(
+        id=agents.SINGLE[plan.mode or ""],
+        address=address or "",
+        type="csw" if smart else "eoa",
+        privy_wallet_id=identity.xmtp_agent_privy_wallet_id,
+    )
+
+
+async def check_keys(patient: Patient) -> list[Finding]:
+    keys, host = patient.plan.keys, patient.host
+    if not host.has_db or any("ENCRYPTION_KEY" in n and "_DB_" not in n for n in patient.failing):
+        return []
+    findings, safes = [], []
+    if patient.plan.mode == "multi-agent" and patient.listed:
+        findings = merged(await asyncio.to_thread(list, _faults(patient)))
+        message = f"It opens every agent's row ({len(patient.listed)}), and each address fits."
+        findings = findings or [Finding("ok", _MASTER, message)]
+        safes.append(rotation.agent_keys(keys))
+    if await host.db.value("select to_regclass('vaultline.secrets')"):
+        if keys.secrets_encryption_key or keys.xmtp_agent_key_encryption_key:
+            safes.append(rotation.secrets(keys))
+        elif stored := await host.db.value("select count(*) from vaultline.secrets"):
+            message = f"SECRETS_ENCRYPTION_KEY is not set, and it sealed {count(stored, 'secret')}."
+            findings.append(Finding("failure", "SECRETS_ENCRYPTION_KEY", message, "Set it again."))
+    for safe in safes:
+        variable, survey = safe.keyring.variable, await rotation.survey(host.db, safe)
+        if survey.unopened and variable != _MASTER:
+            message = f"{variable} does not open {some(survey.unopened)}."
+            findings.append(Finding("failure", variable, message, _restore(variable)))
+        if survey.old:
+            message = f"An earlier key still seals {len(survey.old)} of the {safe.what}."
+            findings.append(Finding("warning", variable, message, "Run `vaultline keys rotate`."))
+    return findings
+
+
+def _restore(variable: str) -> str:
+    return f"Set the key that sealed it, as {variable} or {variable}_PREVIOUS."
+
+
+def _faults(patient: Patient) -> Iterator[tuple[str, Finding]]:
+    addresses = Counter(row.address for row in patient.listed)
+    for row in patient.listed:
+        fix = "Correct the row in creator_xmtp_agents, or run `vaultline agent remove`."
+        try:
+            row.signer(patient.host)
+            if addresses[row.address] > 1:
+                raise VaultlineError("several rows have the same address, and only one can run")
+        except VaultlineError as error:
+            fix = _restore(_MASTER) if _MASTER in str(error) else fix
+            yield label(row), Finding("failure", _MASTER, sentence(str(error)), fix)
