@@ -38,6 +38,7 @@ def read_until(terminal, text):
 
 def test_a_piped_chat_deposits_and_a_typed_one_finds_it_after_a_restart(open_path, anvil):
     (open_path / "menu.py").write_text(PLUGIN)
+    (open_path / "pip.yaml").write_text("name: Pipistrelle\nbio: A small bat.\n")
     with socket.create_server(("127.0.0.1", 0)) as busy:
         port = busy.getsockname()[1]
         (open_path / ".env").write_text(
@@ -46,7 +47,7 @@ def test_a_piped_chat_deposits_and_a_typed_one_finds_it_after_a_restart(open_pat
         )
         lines = ["/vault deposit 7", "/ping unsigned", "", "/vault deposit 125", "y", "/menu", "2"]
         piped = subprocess.run(
-            COMMAND,
+            [*COMMAND, "--character", "pip.yaml"],
             input="\r\n".join(lines).encode("utf-8-sig"),
             capture_output=True,
             cwd=open_path,
@@ -69,6 +70,12 @@ def test_a_piped_chat_deposits_and_a_typed_one_finds_it_after_a_restart(open_pat
             assert "pong" not in read_until(terminal, "you> ")
             os.write(terminal, b"/vault position\n")
             assert "125 USDC" in read_until(terminal, "you> ")
+            shown = subprocess.check_output(
+                [*COMMAND[:-1], "character", "show"],
+                cwd=open_path / ".vaultline/dev/worker",
+                env=environment(),
+            )
+            assert b"Pipistrelle" in shown
             processes = descendants(typed.pid)
             typed.send_signal(signal.SIGINT)
             assert typed.wait(60) == 0
