@@ -100,7 +100,7 @@ async def test_a_later_call_is_checked_too_and_the_outcome_says_what_was_done(ki
 
 async def test_a_model_can_propose_but_not_confirm(kit, funds, chain):
     kit.model.will_call("send", amount="9", token="USDC", recipient=PAYEE)
-    preview = await kit.say("@agent pay them nine dollars")
+    preview = await kit.say(f"@agent pay {PAYEE} nine dollars")
     assert "Send 9 USDC" in preview
     code = preview.split("/confirm ")[1].split()[0]
     kit.model.will_call("confirm", code=code).will_say("Done.")
