@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bridge import Refusal
+from bridge import Refusal, clean
 from plugins.onchain.addresses import NATIVE, checksum, parse_address
 from plugins.onchain.amounts import format_units
 
@@ -96,6 +96,8 @@ def read_book(path: Path) -> Book:
         decimals = _typed(entry.get("decimals"), int, f"{where}.decimals", "a whole number")
         if not 0 <= decimals <= 77:
             raise ValueError(f"names a book in which {where}.decimals is not from 0 to 77")
+        if symbol.split() != [symbol] or not (symbol.isascii() and symbol.isprintable()):
+            raise ValueError(f"names a book in which the symbol {symbol!a} is not one ASCII word")
         if symbol.upper() in tokens:
             raise ValueError(f"names a book in which {where} is a symbol already taken")
         address = _address(entry.get("address"), f"{where}.address")
@@ -105,7 +107,7 @@ def read_book(path: Path) -> Book:
     vault = data.get("default_vault")
     return Book(
         chain_id=chain_id,
-        name=_typed(data.get("name") or f"chain {chain_id}", str, "name", "text"),
+        name=clean(_typed(data.get("name") or f"chain {chain_id}", str, "name", "text")),
         tokens=tokens,
         contracts=contracts,
         default_vault=_address(vault, "default_vault") if vault else None,

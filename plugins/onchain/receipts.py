@@ -18,12 +18,14 @@ from plugins.onchain.rpc import Rejected
 from plugins.onchain.simulation import TRANSFERRED
 from plugins.onchain.tokens import TRANSFER
 
+_APPROVAL = "Approval(address,address,uint256)"
 _USER_OPERATION = "UserOperationEvent(bytes32,address,address,uint256,bool,uint256,uint256)"
 
 
 class Event(TypedDict):
     address: str
     topics: list[str]  # the first ones
+    own: bool  # it names the account, so another's in the same bundle does not count
     least: str  # the lowest amount that counts, in decimal
 
 
@@ -44,12 +46,14 @@ def step(account: str, call: WalletCall, simulated: Sequence[Log] | None) -> Ste
         topics = [TRANSFERRED, own, abi.address_topic(payment[0])]
         # A token that takes a fee delivers less than it was asked to.
         units = payment[1] if simulated is None else _total(logs, to, topics)
-        events = [Event(address=to, topics=topics, least=str(units))]
+        events = [Event(address=to, topics=topics, own=True, least=str(units))]
     else:
+        # Whether spending an approval is announced depends on its size, which a wallet can edit.
+        logs = [log for log in logs if log.address == to or log.topics[0] != abi.topic(_APPROVAL)]
         mine = [log for log in logs if own in log.topics]
         events = [
             # Later topics can hold ids that change before the call is mined.
-            Event(address=log.address, topics=list(log.topics[:1]), least="0")
+            Event(address=log.address, topics=list(log.topics[:1]), own=bool(mine), least="0")
             for log in (mine or [log for log in logs if log.address == to])[:8]
         ]
     return Step(
@@ -117,16 +121,15 @@ class Mined:
     async def took_effect(self, chain: Chain, account: str, asked: Step) -> bool:
         if not self.succeeded:
             return False
-        if not all(_matching(self.logs, e["address"], e["topics"]) for e in asked["events"]):
-            return False
-        if self.is_exactly(account, asked):
-            return True
-        if any(
-            _total(self.logs, e["address"], e["topics"]) < int(e["least"]) for e in asked["events"]
-        ):
-            return False
+        if self.is_exactly(account, asked):  # though a token may return false and move nothing
+            payments = [event for event in asked["events"] if int(event["least"])]
+            return all(_matching(self.logs, e["address"], e["topics"]) for e in payments)
         own, operation = abi.address_topic(account), abi.topic(_USER_OPERATION)
         theirs = [log for log in self.logs if own in log.topics]
+        for event in asked["events"]:
+            where = (theirs if event["own"] else self.logs, event["address"], event["topics"])
+            if not _matching(*where) or _total(*where) < int(event["least"]):
+                return False
         outcomes = [any(log.data[32:64]) for log in theirs if log.topics[0] == operation]
         if (outcomes and not any(outcomes)) or not await chain.code(account):
             return False

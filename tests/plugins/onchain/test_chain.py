@@ -147,6 +147,7 @@ def test_a_bad_setting_names_its_variable_and_its_entry(tmp_path):
         (good | {"default_vault": "0x12"}, "default_vault"),
         (good | {"defaultVault": usdc["address"]}, "defaultVault"),
         (good | {"tokens": {"USDC": {"address": usdc["address"]}}}, "tokens.USDC.decimals"),
+        (good | {"tokens": {"USDC ": usdc}}, "one ASCII word"),
         (good | {"tokens": {"USDC": usdc, "usdc": usdc}}, "already taken"),
     ]:
         if content:
