@@ -55,8 +55,6 @@ async def pay(
             raise Refusal(f"In simulation no {paid.label} reaches the recipient, so I stopped.")
         if arrives < costs:
             notes.append(f"This token takes a fee: the recipient gets {paid.show(arrives)}.")
-    if turn.by_model and (recipient.name or payee.address).lower() not in turn.text.lower():
-        notes.append("Your message did not spell out this recipient. Check it before you sign.")
     summary = f"Pay {paid.show(units)} to {payee.label}"
     return await wallet_request(
         turn, summary, calls, notes=notes, tokens=[paid], simulation=simulation

@@ -49,8 +49,8 @@ def namehash(name: str) -> bytes:
 
 
 def _normalize(name: str) -> str | None:
-    from ens.exceptions import InvalidName  # type: ignore[import-untyped]
-    from ens.utils import normalize_name  # type: ignore[import-untyped]
+    from ens.exceptions import InvalidName
+    from ens.utils import normalize_name
 
     try:
         return str(normalize_name(name))

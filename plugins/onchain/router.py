@@ -9,7 +9,6 @@ from plugins.onchain.abi import Function
 from plugins.onchain.addresses import checksum
 from plugins.onchain.book import Token
 from plugins.onchain.chain import Chain
-from plugins.onchain.simulation import Simulation
 from plugins.onchain.tokens import Tokens
 
 MINUTES = 20
@@ -17,12 +16,6 @@ EXECUTE = Function[None]("execute(bytes,bytes[],uint256)")
 _EXECUTE_ANY_TIME = Function[None]("execute(bytes,bytes[])")
 _ALLOW = Function[None]("approve(address,address,uint160,uint48)")
 _PERMITS = (0x03, 0x0A)  # the commands that spend a signed permit
-_GRANTS = (
-    "Approval(address,address,uint256)",
-    "ApprovalForAll(address,address,bool)",
-    "Approval(address,address,address,uint160,uint48)",
-    "Permit(address,address,address,uint160,uint48,uint48)",
-)
 _CALLER = "0x" + "00" * 19 + "01"  # the router's word for whoever calls it
 _POOL_KEY = "(address,address,uint24,int24,address)"
 _V4_SWAPS = {
@@ -65,18 +58,6 @@ async def approvals(
         *await context.use(Tokens).approval(token, owner, permit2, units),
         _ALLOW(permit2, token.address, router, units, deadline).for_wallet(words),
     ]
-
-
-def require_no_grants(chain: Chain, simulation: Simulation) -> None:
-    """Refuse outside calldata, the last call, that lets anyone take the wallet's funds later."""
-    own, grants = abi.address_topic(simulation.account), [abi.topic(name) for name in _GRANTS]
-    permit2 = chain.book.contracts.get("permit2")
-    for log in simulation.logs_by_call[-1] if simulation.complete else ():
-        if len(log.topics) > 2 and log.topics[0] in grants and log.topics[1] == own:
-            # Older tokens announce what is left of an approval as it is spent.
-            spent = log.topics[0] == grants[0] and log.address_at(2) == permit2
-            if not spent:
-                raise Refusal("In simulation that grants an approval you did not ask for.")
 
 
 def minimum(steps: Sequence[Command], account: str) -> int:

@@ -146,11 +146,9 @@ async def _request(
     calls, least = await offer.build(await router.deadline(chain))
     simulation = await simulate(chain, order.account, calls, tokens=[sold.address, bought.address])
     expected = simulation.change(bought.address) if simulation.complete else offer.units_out
-    if offer.outside:
-        if not simulation.complete:
-            raise Refusal(f"My RPC cannot simulate, so I cannot check the calls of {NAME}.")
-        router.require_no_grants(chain, simulation)
-    elif simulation.complete and not offer.fixed and not bought.is_native:
+    if offer.outside and not simulation.complete:
+        raise Refusal(f"My RPC cannot simulate, so I cannot check the calls of {NAME}.")
+    if simulation.complete and not (offer.outside or offer.fixed or bought.is_native):
         # The router's minimum counts what the pool sends, which a token's own fee then cuts.
         sent = _router_output(simulation.results[-1])
         if expected < sent - 2:

@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, AliasChoices, Field, SecretStr
 
-from bridge import Flag, Plugin, Refusal, Settings
-from bridge.http import BaseUrl
+from bridge import BaseUrl, Flag, Plugin, Refusal, Settings
 from plugins.onchain import NATIVE, ZERO, checksum
 
 

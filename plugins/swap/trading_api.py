@@ -5,8 +5,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
-from bridge import Refusal, Turn, WalletCall, clean
-from bridge.http import Http, Source
+from bridge import Http, Refusal, Source, Turn, WalletCall, clean
 from plugins.onchain import Chain, router
 from plugins.swap.offers import Offer, Order
 from plugins.swap.settings import SwapSettings, api_address

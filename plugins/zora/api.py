@@ -8,8 +8,7 @@ from typing import Annotated, Any, Generic, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from bridge import Host, Refusal, clean
-from bridge.http import Http, Source, SourceFailed
+from bridge import Host, Http, Refusal, Source, SourceFailed, clean
 from plugins.onchain import Chain, Token
 from plugins.zora.settings import ZoraSettings
 

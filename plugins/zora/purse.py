@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bridge import Refusal, Replies, Role, Turn
-from plugins.onchain import Chain, Token, custody, router, sender_wallet, simulate, wallet_request
+from plugins.onchain import Chain, Token, custody, sender_wallet, simulate, wallet_request
 from plugins.onchain.vaults import Vault, chat_vault, require_bound
 
 
@@ -43,7 +43,6 @@ async def offer(
         chain, purse.address, plan.calls, tokens=[token.address for token in tokens]
     )
     simulation.require(plan.spends, plan.receives)
-    router.require_no_grants(chain, simulation)
     return await wallet_request(
         turn, plan.summary, plan.calls, notes=notes, tokens=tokens, simulation=simulation
     )

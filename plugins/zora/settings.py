@@ -4,8 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, AliasChoices, Field, SecretStr
 
-from bridge import Flag, Plugin, Settings
-from bridge.http import BaseUrl
+from bridge import BaseUrl, Flag, Plugin, Settings
 from plugins.onchain.addresses import parse_address
 
 

@@ -115,3 +115,8 @@ contract WildcardResolver {
         return abi.encode(target);
     }
 }
+
+/// The reading side of ENSIP-19's reverse registrar. Every address claims the same name.
+contract ReverseRegistrar {
+    function nameForAddr(address) external pure returns (string memory) { return "carol.eth"; }
+}

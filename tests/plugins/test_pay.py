@@ -92,3 +92,10 @@ async def test_a_doubtful_payment_is_refused_with_its_cause(user, chain, bob):
         assert cause in reply
         assert "[wallet request]" not in reply
     assert "/link" in await user.say(f"/pay 5 USDC {bob}", sender=Sender(id="stranger"))
+
+
+async def test_a_model_pays_only_a_recipient_that_the_sender_typed(user, bob):
+    user.kit.model.will_call("pay", amount="5", token="USDC", recipient=bob)
+    assert "[wallet request]" not in await user.say("pay my landlord 5 USDC")
+    user.kit.model.will_call("pay", amount="5", token="USDC", recipient=bob)
+    assert f"Pay 5 USDC to {bob}" in (await user.ask(f"pay {bob} 5 USDC")).preview

@@ -72,6 +72,17 @@ async def test_basenames_are_read_here_and_ens_on_ethereum(
         await lookup.ens_name(bob)
 
 
+async def test_a_primary_name_from_the_chains_reverse_registrar(customer, chain, edited_book):
+    registrar = chain.deploy("Oddities.sol", "ReverseRegistrar").address
+    user = await customer(
+        ADDRESS_BOOK=edited_book(contracts={"ens_l2_reverse_registrar": registrar})
+    )
+    chain.set_name("carol.eth", user.address, reverse=None)
+    lookup = user.kit.host.use(Names)
+    assert await lookup.basename(user.address) == "carol.eth"
+    assert await lookup.basename(chain.deployer) is None
+
+
 async def test_the_quick_path_agrees_with_ensip_15():
     for name in ("Vitalik.eth", "a-b.base.eth", "-a.eth", "0x1.eth", "_a.eth", "a--b.eth"):
         assert names.namehash(await names.normalize(name)) == raw_name_to_hash(name)

@@ -1,6 +1,6 @@
 import pytest
 
-from plugins import keepr, vault
+from plugins import keepr, mind, vault
 from plugins.keepr.rows import connect
 
 USDC = 10**6
@@ -148,3 +148,13 @@ async def test_yield_comes_from_an_earlier_share_price(customer, chain, relay):
     status = await user.say("/vault status")
     assert "unknown, as my RPC keeps no history" in status
     assert "Total assets: 1002 USDC" in status
+
+
+async def test_the_model_is_told_of_the_vault_and_can_only_propose(customer, chain):
+    user = await customer(vault.plugin, mind.plugin)
+    chain.mint("USDC", user.address, 1000 * USDC)
+    user.kit.model.will_call("vault_deposit", amount="20")
+    request = await user.ask("put 20 USDC in the vault")
+    assert request.preview == (await user.ask("/vault deposit 20")).preview
+    assert user.balance("USDC") == 1000 * USDC
+    assert chain.vault.address in user.kit.model.prompt
