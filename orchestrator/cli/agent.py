@@ -12,6 +12,7 @@ from pydantic import SecretStr
 
 from bridge import Host, VaultlineError
 from orchestrator import agents, hosting, settings, shards
+from orchestrator.cli import installations
 from orchestrator.cli._table import print_table
 from orchestrator.plan import Plan
 from orchestrator.sealing import master_keyring
@@ -153,3 +154,6 @@ def move(
 
     hosting.with_host(work)
     print(f"The agent is on {shard.lower()}.")
+
+
+app.add_typer(installations.app)

@@ -4,7 +4,6 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from bridge import Finding, Host, Refusal, SettingError, describe
 from orchestrator.agents import AgentRow
@@ -62,14 +61,6 @@ async def within(
     task.cancel()
     message = f"What {variable} points to did not answer in {seconds:.0f} s."
     return [Finding("failure", variable, message, "Check its address, and any firewall between.")]
-
-
-def last_owner(directory: Path) -> str | None:
-    try:
-        with (directory / "vaultline.lock").open("rb") as file:
-            return next(iter(file.read(64).rstrip(b"\0").decode(errors="replace").split()), None)
-    except OSError:
-        return None
 
 
 def sentence(text: str) -> str:

@@ -9,7 +9,8 @@ from pathlib import Path
 from time import time
 
 from bridge import Finding
-from orchestrator.doctor.checking import Patient, count, last_owner
+from orchestrator.directory import last_owner
+from orchestrator.doctor.checking import Patient, count
 from orchestrator.plan import Plan, mount_point
 
 _DIRECTORY = "XMTP_DB_DIRECTORY"

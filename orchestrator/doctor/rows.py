@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from bridge import Finding, VaultlineError
 from orchestrator import agents, rotation
 from orchestrator.doctor.checking import Patient, count, label, merged, sentence, some
-from orchestrator.plan import Plan
 
 _MASTER = "XMTP_AGENT_KEY_ENCRYPTION_KEY"
 _IDENTITY = {"XMTP_AGENT_PRIVATE_KEY", "XMTP_AGENT_CSW_ADDRESS", "XMTP_AGENT_CSW_OWNER_INDEX"}
@@ -18,20 +17,14 @@ async def load(patient: Patient) -> list[Finding]:
     plan, host = patient.plan, patient.host
     if plan.mode in agents.SINGLE:
         if not _IDENTITY & patient.failing:
-            patient.rows = patient.agents = [_single(plan)]
+            patient.rows = patient.agents = [agents.single(plan)]
         return []
     if plan.mode != "multi-agent" or not host.has_db:
         return []
     if await host.db.value("select to_regclass('vaultline.agents')"):
         patient.rows = await agents.load(host.db, plan)
     elif await host.db.value("select to_regclass('public.creator_xmtp_agents')"):
-        patient.rows = [
-            agents._from_row(row)
-            for row in await host.db.rows(
-                """select *, null as name, null as inbox_id, null as shard, null as moving_to
-                   from public.creator_xmtp_agents order by created_at, creator_address"""
-            )
-        ]
+        patient.rows = await agents.load_unmigrated(host.db)
     here = [row for row in patient.listed if row.shard in (None, plan.lease.shard)]
     patient.agents = here[: plan.process.max_agents]
     if not patient.listed:
@@ -43,17 +36,6 @@ async def load(patient: Patient) -> list[Finding]:
         message = f"MAX_AGENTS is {plan.process.max_agents}, which leaves out {some(left)}."
         return [Finding("failure", "MAX_AGENTS", message, "Raise it, or add a shard.")]
     return []
-
-
-def _single(plan: Plan) -> agents.AgentRow:
-    identity, smart = plan.identity, plan.mode == "single-agent-csw"
-    address = identity.xmtp_agent_csw_address if smart else agents._single_signer(identity).address
-    return agents.AgentRow(
-        id=agents.SINGLE[plan.mode or ""],
-        address=address or "",
-        type="csw" if smart else "eoa",
-        privy_wallet_id=identity.xmtp_agent_privy_wallet_id,
-    )
 
 
 async def check_keys(patient: Patient) -> list[Finding]:
