@@ -25,6 +25,7 @@ from orchestrator import telegram
 
 log = structlog.get_logger()
 BUILT_IN = "built in"
+RESERVED = ("orchestrator", "worker")  # own migrations and tasks that are added later
 IMPORT_SECONDS = 30.0
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
 
@@ -156,8 +157,8 @@ def _vet(plugin: Plugin, env: Mapping[str, str]) -> None:
     # The name goes into the names of its version table and its stored jobs.
     if not _NAME.fullmatch(plugin.name):
         raise VaultlineError("its name must be up to 40 of a-z, 0-9 and _, starting with a letter")
-    if plugin.name == "orchestrator":
-        raise VaultlineError("the name orchestrator is taken")
+    if plugin.name in RESERVED:
+        raise VaultlineError(f"the name {plugin.name} is taken")
     if plugin.migrations and not (
         isinstance(plugin.migrations, Path) and plugin.migrations.is_dir()
     ):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from bridge import Agent, Host, Outage, Secrets, VaultlineError
+from bridge.characters.store import sealed_name
 from orchestrator import agents
 from orchestrator.plan import Plan
 from orchestrator.telegram.api import Api
@@ -64,7 +65,7 @@ class Bots:
         db = self._host.db
         sealed = await db.rows(
             "select name, tag from vaultline.secrets where name like :names order by name",
-            names="character:%:TELEGRAM%",
+            names=sealed_name("%", "TELEGRAM%"),
         )
         version = (sealed, await agents.fingerprint(db))
         if version == self._version:
@@ -81,7 +82,7 @@ class Bots:
             except VaultlineError as error:
                 faults[PATH] = f"TELEGRAM_AGENT: {error}"
         for row in rows:
-            if f"character:{row.id}:TELEGRAM_BOT_TOKEN" not in names:
+            if sealed_name(row.id, "TELEGRAM_BOT_TOKEN") not in names:
                 continue
             path = f"{PATH}/{row.id}"
             try:
@@ -97,7 +98,7 @@ class Bots:
 
     async def _character_env(self, agent_id: str) -> dict[str, str]:
         secrets = self._host.use(Secrets)
-        own = {name: await secrets.get(f"character:{agent_id}:{name}") for name in _OF_A_CHARACTER}
+        own = {name: await secrets.get(sealed_name(agent_id, name)) for name in _OF_A_CHARACTER}
         blank = {"TELEGRAM_BOT_TOKEN": ""}
         return {**self._host.env, **blank, **{name: text for name, text in own.items() if text}}
 

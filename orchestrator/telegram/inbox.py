@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
@@ -14,6 +15,7 @@ from sqlalchemy import Row
 from bridge import Host, Message, WalletRequest
 from bridge.pipeline import STRIKES, Outcome, Pipeline, set_aside
 from bridge.store import StateKey
+from orchestrator import metrics
 from orchestrator.outbox import INSERT_LETTERS, Letter, write_effects
 from orchestrator.telegram import updates, wallet
 from orchestrator.telegram.bots import Bot, Bots
@@ -122,7 +124,8 @@ class Inbox:
                 bot=row.bot,
                 update_id=row.update_id,
             )
-            await self._pipeline.handle(bot.agent, message, commit)
+            outcome = await self._pipeline.handle(bot.agent, message, commit)
+            metrics.handled("telegram", outcome.status, time.time() - row.received_at.timestamp())
 
     async def _message(
         self, bot: Bot, id: str, inbound: Inbound, wallets: tuple[str, ...]

@@ -1,4 +1,4 @@
-"""One copy of `vaultline telegram`: its loops, its probes and its clean stop."""
+"""One copy of `vaultline telegram`: its loops and its clean stop."""
 
 import asyncio
 import time
@@ -19,6 +19,7 @@ from orchestrator.telegram.bots import PATH, Bot, Bots
 from orchestrator.telegram.claims import Claims
 from orchestrator.telegram.courier import Courier
 from orchestrator.telegram.inbox import Inbox
+from orchestrator.telegram.probes import Probes
 from orchestrator.waiting import Backoff, Tasks, pause
 
 log = structlog.get_logger()
@@ -36,9 +37,8 @@ class Process:
         self._loops = Tasks()
         self._attended: dict[Bot, asyncio.Task[None]] = {}
         self._logged: dict[str, str] = {}
-        self._started = time.monotonic()
-        self._database_seen = time.monotonic()
         self.bots = Bots(host)
+        self._probes = Probes(host, self.bots, poll=poll)
         most = self._settings.max_concurrent_turns
         # Apart, so that chats which wait on Telegram's limits take no turn's place.
         self._answering = Claims(host.db, most, self._wake.set)
@@ -55,7 +55,7 @@ class Process:
             await polling.require_no_webhook(self.bots)
         app = web.Application()
         webhook.add_routes(app, self.bots, self._inbox)
-        app.add_routes([web.get("/healthz", self._probe), web.get("/readyz", self._probe)])
+        self._probes.add_routes(app)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
         await self._runner.setup()
         try:
@@ -93,7 +93,7 @@ class Process:
     async def _dispatch(self) -> None:
         await self._inbox.dispatch()
         await self._courier.dispatch()
-        self._database_seen = time.monotonic()
+        self._probes.database_seen = time.monotonic()
 
     async def _renew(self) -> None:
         await self._answering.renew()
@@ -130,27 +130,6 @@ class Process:
                 log.warning("telegram_call_failed", bot=bot.id, error=bot.error)
                 asked = error.retry_after if isinstance(error, ApiError) else None
                 await asyncio.sleep(asked or backoff.take())
-
-    def _unready(self) -> list[str]:
-        # One character's bad bot must not take the process out of service for the others.
-        bots = self.bots.by_path.values()
-        working = [bot for bot in bots if bot.username and (self._poll or bot.secret)]
-        reasons = {
-            "db_unavailable": time.monotonic() > self._database_seen + 5,
-            "no_working_bot": not working,
-        }
-        return [reason for reason, applies in reasons.items() if applies]
-
-    async def _probe(self, request: web.Request) -> web.Response:
-        unready = self._unready()
-        if request.path == "/readyz":
-            status, code = ("not_ready", 503) if unready else ("ready", 200)
-        else:
-            troubled = self.bots.faults or any(bot.error for bot in self.bots.by_path.values())
-            status, code = "degraded" if unready or troubled else "alive", 200
-        uptime = int((time.monotonic() - self._started) * 1000)
-        body = {"probe": request.path, "detailed": False, "status": status, "uptimeMs": uptime}
-        return web.json_response(body, status=code)
 
 
 async def _every(

@@ -48,6 +48,7 @@ def test_every_built_in_plugin_loads():
         ("from bridge import Family", "cannot import name 'Family'"),
         ("plugin = 5", "no `plugin = Plugin(...)`"),
         ("plugin = Plugin('link', '')", "already a plugin named link"),
+        ("plugin = Plugin('worker', '')", "the name worker is taken"),
         ("plugin = Plugin('My Plugin', '')", "its name must be"),
         ("plugin = Plugin('p', '', migrations=Path('absent'))", "Path of a folder"),
         ("plugin = Plugin('p', '')\n@plugin.command()\ndef mine(t): ...", "must be an async"),

@@ -22,7 +22,7 @@ def run(*command, **options):
 
 async def test_a_new_plugin_installed_beside_the_wheel_answers_over_xmtp(deployment, monkeypatch):
     here, uv = deployment.directory, os.environ.get("UV") or shutil.which("uv")
-    scripts, python = here / "venv/bin", here / "venv/bin/python"
+    python = here / "venv/bin/python"
     del deployment.env["PYTHONPATH"]
     outside = {"cwd": here, "env": deployment.env}
 
@@ -38,7 +38,8 @@ async def test_a_new_plugin_installed_beside_the_wheel_answers_over_xmtp(deploym
     install(next(here.glob("dist/*.whl")))
     assert str(packages) in run(python, "-c", "import plugins; print(plugins.__file__)", **outside)
 
-    run(scripts / "vaultline", "plugin", "new", "fair-weather", **outside)
+    monkeypatch.chdir(here)
+    assert CliRunner().invoke(plugin.app, ["new", "fair-weather"]).exit_code == 0
     install(here / "fair-weather")
     agent = await deployment.add_agent()
     with monkeypatch.context() as patch:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from bridge.testing import Kit
 from bridge.testing.transcript import play
+from plugins import mind
 from tests.support.telegram import GROUP
 from tests.transcripts import lunch
 
@@ -80,10 +81,12 @@ class OverTelegram:
 
 async def test_over_telegram(telegram, llm):
     llm.default = MODEL_SAYS
-    await telegram.start(lunch.plugin, **llm.env)
+    await telegram.start(lunch.plugin, mind.plugin, **llm.env)
     for transcript, group in SUITE.items():
         await play(transcript, OverTelegram(telegram, group))
     assert telegram.api.refused == []
+    assert "group chat on Telegram" in llm.prompt and "Ordered soup" in llm.prompt
+    assert "my_pie" not in llm.prompt  # which ada said in private
 
 
 class OverXmtp:

@@ -3,9 +3,10 @@
 import asyncio
 import json
 
+import aiohttp
 import pytest
 
-from bridge import Button, Plugin, Rest, Text, Turn, WalletRequest
+from bridge import Button, Outage, Plugin, Rest, Text, Turn, WalletRequest
 from bridge.pipeline import APOLOGY
 from orchestrator.telegram.claims import Claims
 from tests.support.telegram import GROUP, SECRET
@@ -207,6 +208,32 @@ async def test_a_wallet_request_goes_only_to_a_linked_wallets_chat(telegram, sam
     await telegram.say("/pay")
     assert ["Sign it" in reply for reply in await telegram.replies()] == [True, True]
     assert await db.rows(for_xmtp) == [("dm",), ("dm",)]
+
+
+async def test_outages_lose_nothing_and_show_in_the_probes(telegram, monkeypatch):
+    async def down(*_, **__):
+        raise Outage("down")
+
+    api, token = telegram.api, {"X-Health-Token": "t"}
+    api.fail(401, {"ok": False, "description": "Unauthorized"}, times=99)
+    await telegram.start(ELIZA_HEALTH_DETAIL_TOKEN="t")
+    update = api.message("/ping")
+    with monkeypatch.context() as patch:
+        patch.setattr(telegram.host.db, "rows", down)
+        assert (await telegram.post(update))[0] == 503
+    assert (await telegram.post(update))[0] == 200
+
+    async def error():
+        return (await telegram.request("GET", "/readyz", headers=token))[1]["bots"][0]["lastError"]
+
+    assert "Unauthorized" in await until(error)
+    code, public = await telegram.request("GET", "/readyz")
+    assert code == 503 and "bots" not in public
+    api.recover()
+    assert await telegram.replies() == ["pong"]
+    async with aiohttp.ClientSession(telegram.url) as session:
+        assert (await session.get("/metrics")).status == 401
+        assert 'channel="telegram"' in await (await session.get("/metrics", headers=token)).text()
 
 
 async def test_polling_confirms_what_it_has_stored(telegram):
