@@ -12,6 +12,8 @@ def new_smart_wallet(chain):
 
     def deploy(*owners):
         slots = [o if o is PASSKEY else int(o.address, 16).to_bytes(32) for o in owners]
-        return chain.deploy(CONTRACTS / "SmartWallet.sol", "SmartWallet", slots)
+        # A new deployer gives a new address. The shared XMTP node remembers the earlier ones.
+        source, sender = CONTRACTS / "SmartWallet.sol", chain.account()
+        return chain.deploy(source, "SmartWallet", slots, sender=sender)
 
     return deploy
