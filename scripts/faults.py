@@ -1,0 +1,183 @@
+"""Fault runs under steady traffic. Each exits non-zero if a promise is broken.
+
+uv run python -m scripts.faults kills       five users, 40 pings a second, five kill -9
+uv run python -m scripts.faults everything  [--faults 100] [--rate 12] [--seed 1] [--only a,b]
+uv run python -m scripts.faults takeover    a second worker, with an empty directory
+"""
+
+import argparse
+import asyncio
+import os
+import signal
+import time
+from collections import Counter
+from random import Random
+
+from orchestrator.devnet.chain import Chain
+from scripts import chaos
+from scripts.rig import Sender, report, rig, settle, steady, tally
+from tests.support.chain import ChainKit
+from tests.support.llm import ModelServer
+from tests.support.worker import until
+
+# How often each comes in a hundred.
+FAULTS = {
+    "kill": 23,
+    "sigterm": 10,
+    "pause_past_the_lease": 7,
+    "two_workers": 7,
+    "postgres_restart": 8,
+    "cut_connections": 10,
+    "node_restart": 8,
+    "silent_streams": 6,
+    "rpc_outage": 5,
+    "llm_outage": 5,
+    "full_disk": 4,
+    "deadly_message": 2,
+    "megabyte": 3,
+    "burst": 2,
+}
+MUST_BE_ZERO = {
+    "unanswered",
+    "answered twice",
+    "chats out of order",
+    "transfers doubled",
+    "transfers lost",
+    "transfers not announced once",
+    "ready while it could not answer",
+    "restarts over 5 s",
+}
+
+
+async def chats(deployment, addresses, users):
+    return [Sender(await deployment.talk(addresses[n % len(addresses)])) for n in range(users)]
+
+
+async def kills(options, rig):
+    address = await rig.deployment.add_agent()
+    worker = await rig.deployment.start().ready()
+    senders, stop, restarts = await chats(rig.deployment, [address], 5), asyncio.Event(), []
+    random, began = Random(options.seed), time.monotonic()
+    traffic = asyncio.create_task(steady(senders, 40, stop))
+    for _ in range(5):
+        await asyncio.sleep(random.uniform(3, 6))
+        worker.kill()
+        killed = time.monotonic()
+        await worker.start().ready()
+        restarts.append(time.monotonic() - killed)
+    await asyncio.sleep(3)
+    stop.set()
+    await traffic
+    seconds = time.monotonic() - began
+    await settle(senders)
+    figures = tally(senders)
+    return figures | {
+        "messages a second": figures["messages"] / seconds,
+        "slowest restart to ready, s": max(restarts),
+        "restarts over 5 s": sum(restart > 5 for restart in restarts),
+    }
+
+
+async def everything(options, rig):
+    deployment, random = rig.deployment, Random(options.seed)
+    anvil = rig.stack.enter_context(Chain(deployment.directory / "chain"))
+    llm = rig.stack.enter_context(ModelServer())
+    deployment.env |= anvil.env | llm.env | chaos.ENV
+    names = (
+        options.only.split(",") if options.only else [n for n in FAULTS for _ in range(FAULTS[n])]
+    )
+    if "full_disk" in names and not chaos.mount_small_disk(rig):
+        print("No full disk in this run: it takes root to mount one.")
+        names = [name for name in names if name != "full_disk"]
+    random.shuffle(names)
+    addresses = await deployment.add_agents([None] * options.agents)
+    worker = await deployment.start().ready()
+    senders, stop = await chats(deployment, addresses, options.users), asyncio.Event()
+    treasurer = await chaos.Treasurer.open(deployment, ChainKit(anvil), addresses[0])
+    mix, texts = Random(options.seed), [None] * 18 + ["/vault status", "what is a vault?"]
+    traffic = asyncio.gather(
+        steady(senders, options.rate, stop, lambda: mix.choice(texts)), treasurer.run(stop)
+    )
+    faults, done = chaos.Chaos(rig, worker, senders, anvil, llm, random), Counter()
+    for number in range(options.faults or len(names)):
+        name = names[number % len(names)]
+        print(f"fault {number + 1}: {name}", flush=True)
+        await getattr(faults, name)()
+        await faults.worker.ready(120)
+        await asyncio.sleep(random.uniform(0.2, 2))
+        done[name] += 1
+    stop.set()
+    await traffic
+    await settle(senders)
+    return (
+        {"faults": done.total(), "kinds of fault": len(done)}
+        | tally(senders)
+        | await treasurer.tally()
+        | {"ready while it could not answer": faults.ready_while_down}
+    )
+
+
+async def takeover(options, rig):
+    deployment = rig.deployment
+    deployment.env |= chaos.ENV
+    addresses = await deployment.add_agents([None] * options.agents)
+    first = await deployment.start().ready()
+    senders, stop = await chats(deployment, addresses, options.users), asyncio.Event()
+    traffic = asyncio.create_task(steady(senders, options.rate, stop))
+    second = deployment.start(XMTP_DB_DIRECTORY=str(deployment.directory / "second"))
+    await asyncio.sleep(8)
+    first.signal(signal.SIGSTOP)
+    paused = time.monotonic()
+    await second.ready()
+    gap = time.monotonic() - paused
+    await asyncio.sleep(10)
+    first.signal(signal.SIGCONT)
+    await until(lambda: "lease_lost" in first.log)
+    await asyncio.sleep(8)
+    stop.set()
+    await traffic
+    await settle(senders, patience=8)
+    after_takeover = tally(senders)
+    # The first directory still holds what came in the gap, and answers it when it is back.
+    await second.stop()
+    await first.ready()
+    await settle(senders, patience=20)
+    figures = tally(senders)
+    return {
+        "messages": figures["messages"],
+        "pause to takeover, s": gap,
+        "missed by the second worker": after_takeover["unanswered"],
+        "missed once the first was back": figures["unanswered"],
+        "answered twice": figures["answered twice"],
+    }
+
+
+def main():
+    runs = {run.__name__: run for run in (kills, everything, takeover)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("run", choices=runs)
+    parser.add_argument("--faults", type=int, help="default: the whole list once")
+    parser.add_argument("--only", help=f"some of: {', '.join(FAULTS)}")
+    for name, default in {"seed": 1, "agents": 10, "users": 20, "rate": 12}.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    options = parser.parse_args()
+    with rig() as servers:
+        try:
+            figures = asyncio.new_event_loop().run_until_complete(
+                runs[options.run](options, servers)
+            )
+            report(figures)
+            broken = any(figures.get(name) for name in MUST_BE_ZERO)
+        except Exception as error:
+            print(f"The run stopped: {error!r}")
+            broken = True
+        if broken:
+            for worker in servers.deployment.workers:
+                print(worker.log[-3000:], flush=True)
+    os._exit(int(broken))  # libxmtp's threads outlive a normal exit
+
+
+if __name__ == "__main__":
+    main()
