@@ -12,7 +12,7 @@ import structlog
 
 from bridge import gate, parsing
 from bridge.commands import Command, Effect
-from bridge.errors import Outage, Refusal, describe
+from bridge.errors import FAULTS, Outage, Refusal, describe, reraise_cancellation
 from bridge.messages import Reply, Role, Text, remembered
 from bridge.mind.prompt import Skill
 from bridge.mind.state import Scene
@@ -30,12 +30,8 @@ _NAME = re.compile(r"@\S+|\S+\.[^\W\d]\S*")
 
 async def _offered(turn: Turn, command: Command) -> bool:
     try:
-        async with asyncio.timeout(_CHECK_SECONDS):
-            return await gate.offered(turn, command)
-    except Outage:
-        raise
-    except Exception as error:
-        log.warning("applies_failed", command=command.name, error=describe(error))
+        return await gate.offered(turn, command)
+    except Refusal:
         return False
 
 
@@ -156,7 +152,8 @@ class Actions:
             return self.refusal
         except Outage:
             raise
-        except Exception as error:
+        except FAULTS as error:
+            reraise_cancellation(error)
             log.warning("tool_failed", command=command.name, error=describe(error))
             self.refusal = f"/{command.name} failed."
             return self.refusal

@@ -3,16 +3,13 @@
 import asyncio
 import re
 
-import structlog
-
-from bridge.errors import Outage, Refusal, Unavailable, describe
+from bridge.errors import Unavailable, contained
 from bridge.gate import CommandSettings
 from bridge.messages import Replies
 from bridge.mind.asking import ask
 from bridge.mind.prompt import section
 from bridge.mind.state import Scene, label, spoken, transcript
 
-log = structlog.get_logger()
 _SECONDS = 20
 
 
@@ -46,18 +43,12 @@ async def route(scene: Scene) -> Replies:
     answer = await _decide(scene, system)
     if not (picked := routes.get(next((w for w in answer if w in routes or w == "none"), ""))):
         return None
+    seconds = turn.settings(CommandSettings).eliza_action_timeout_ms / 1000
     before, turn.by_model = turn.effects.copy(), True
-    try:
-        async with asyncio.timeout(turn.settings(CommandSettings).eliza_action_timeout_ms / 1000):
-            return await picked.handler(turn)
-    except (Refusal, Outage):
-        raise
-    except Exception as error:
-        log.warning("route_failed", route=picked.name, error=describe(error))
-        turn.effects = before
-        return None
-    finally:
-        turn.by_model = False
+    replies = await contained(picked.handler(turn), seconds, picked.name)
+    if replies is None:
+        turn.effects, turn.by_model = before, False
+    return replies
 
 
 async def joins(scene: Scene) -> bool:

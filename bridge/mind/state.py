@@ -8,12 +8,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Self
 
-import structlog
-
 from bridge.characters import voice
 from bridge.characters.schema import Character
 from bridge.characters.store import Characters
-from bridge.errors import describe
+from bridge.errors import Refusal, contained
 from bridge.memory.erasing import names
 from bridge.memory.notes import Note, Notebook, Notes
 from bridge.memory.settings import WINDOW
@@ -27,7 +25,6 @@ from bridge.store import Memory
 from bridge.text import clean, storable
 from bridge.turn import Turn, hide_codes
 
-log = structlog.get_logger()
 _RECALL_SECONDS = 10
 _WIND_DOWN = "The sender is repeating themself or only making small talk. Answer in a few words, "
 
@@ -108,11 +105,10 @@ async def compose(scene: Scene, *, posting: bool = False) -> Prompt:
 async def _provided(name: str, source: Awaitable[str | None], seconds: float, most: int) -> str:
     """A source that fails or is slow is left out, and the answer goes on without it."""
     try:
-        async with asyncio.timeout(seconds):
-            return section(name, hide_codes(cut(await source or "", most)))
-    except Exception as error:
-        log.warning("provider_failed", provider=name, error=describe(error))
+        text = await contained(source, seconds, name)
+    except Refusal:
         return ""
+    return section(name, hide_codes(cut(str(text or ""), most)))
 
 
 async def _recalled(scene: Scene) -> str | None:

@@ -19,39 +19,17 @@ class KeptSecrets(dict):
         self.pop(name, None)
 
 
-@pytest.fixture(scope="session")
-def mind_template(postgres):
-    """A migrated database to copy, which is quicker than migrating each."""
-    import asyncio
-    import uuid
-    from concurrent.futures import ThreadPoolExecutor
-
-    from bridge.testing import Kit
-    from orchestrator.postgres import connect
-    from plugins.mind import plugin
-
-    async def migrate(url):
-        database = connect(url)
-        async with Kit(plugin, db=database):
-            await database.aclose()
-
-    url = postgres.create_database(f"mind_{uuid.uuid4().hex}", "template1")
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(asyncio.run, migrate(url)).result()
-    return url
-
-
 @pytest.fixture
-async def mind_db(make_database, mind_template):
+async def mind_db(make_database, migrated_template):
     from orchestrator.postgres import connect
 
-    database = connect(make_database(mind_template))
+    database = connect(make_database(migrated_template))
     yield database
     await database.aclose()
 
 
 @pytest.fixture(params=["postgres", "no database"])
-def either_db(request):
+def either_db(request, migrated_template):
     return request.getfixturevalue("mind_db") if request.param == "postgres" else None
 
 
@@ -59,12 +37,11 @@ def either_db(request):
 async def minded(tmp_path):
     """`await minded(*plugins, db=None, character=None, scripted=True, **env)` gives a Kit.
 
-    Its `script` is the model, and `await kit.wear(character)` sets a character.
+    `await kit.wear(character)` sets a character.
     """
     from bridge import Context, Secrets
     from bridge.characters import files
     from bridge.mind.casting import cast
-    from bridge.models.scripted import ScriptedModel
     from bridge.testing import Kit
     from plugins import knowledge, mind
 
@@ -75,7 +52,8 @@ async def minded(tmp_path):
         kit = Kit(mind.plugin, knowledge.plugin, *plugins, env=env, db=db)
         await stack.enter_async_context(kit)
         kit.host.provide(Secrets, secrets)
-        kit.script = ScriptedModel().install(kit.host) if scripted else None
+        if scripted:
+            kit.model.default = "Understood."
 
         async def wear(character):
             path = tmp_path / "character.json"

@@ -110,9 +110,9 @@ async def test_the_stable_part_comes_first_with_a_sample_of_the_character(minded
     character = {"name": "Ada", "system": "Be exact.", "bio": many, "messageExamples": examples}
     kit = await minded(character=character | {"style": {"chat": "Chat so.", "post": "Post so."}})
     await kit.say("one")
-    stable = kit.script.prompt.rpartition("<context>")[0]
+    stable = kit.model.prompt.rpartition("<context>")[0]
     await kit.say("two", sender=kit.person("bob"))
-    assert kit.script.prompt.startswith(stable)
+    assert kit.model.prompt.startswith(stable)
     assert stable.startswith("You are Ada, a wallet agent.\nBe exact.\n<bio>")
     assert stable.count("item ") == 8
     assert "User1: gm Ada" in stable
@@ -124,10 +124,10 @@ async def test_a_custom_template_is_filled_once(minded):
     kit = await minded(character={"name": "Ada", "template": template})
     await kit.say("one", sender=replace(kit.sender, name="bo.eth"))
     filled = f'Ada|bo.eth|bo.eth|bo.eth|{kit.sender.address}|{{"a": 1}}|{{other}}\n'
-    assert kit.script.prompt.startswith(filled)
+    assert kit.model.prompt.startswith(filled)
     await kit.say("two", sender=replace(kit.sender, name="{rules}"))
-    assert kit.script.prompt.startswith("Ada|{rules}|{rules}|none|")
-    assert "<time>" in kit.script.prompt
+    assert kit.model.prompt.startswith("Ada|{rules}|{rules}|none|")
+    assert "<time>" in kit.model.prompt
 
 
 async def test_a_character_picks_its_name_plugins_and_channels(minded):
@@ -168,7 +168,7 @@ async def test_another_process_follows_changes_with_one_poll(minded, mind_db, mo
         await cli.wear(character)
         now[0] += 2
         await worker.say("who are you")
-        assert worker.script.prompt.startswith(f"You are {name},")
+        assert worker.model.prompt.startswith(f"You are {name},")
 
 
 async def test_a_characters_key_is_its_own_and_the_operators_stays_home(minded, mind_db, llm):

@@ -89,7 +89,7 @@ async def test_the_command_and_the_prompt_cite_the_source(minded, either_db):
     assert await kit.say("/kb when can I exit?") == "1. Any time.\nSource: g.md, Exit"
     assert "found nothing" in await kit.say("/knowledge walruses")
     await kit.say("what are the fees?")
-    assert "Source: g.md, Fees\nThe café fee is 2%." in kit.script.prompt
+    assert "Source: g.md, Fees\nThe café fee is 2%." in kit.model.prompt
     kit.agent = replace(kit.agent, id="another")
     assert "no documents" in await kit.say("/kb fees")
 

@@ -20,7 +20,7 @@ def fact(topic, text, speaker=ME, **more):
 
 async def noted(kit, said, answer, **fields):
     await kit.say(said, **fields)
-    kit.script.will_say({"summary": ""} | answer)
+    kit.model.will_say({"summary": ""} | answer)
     await kit.run_jobs()
 
 
@@ -35,13 +35,13 @@ async def test_notes_are_taken_in_the_background_every_so_many_messages(minded, 
         "goals": [{"text": "Find a flat"}],
     }
     await noted(kit, "I need a flat", answer)
-    assert "I live in Oslo" in kit.script.prompt
+    assert "I live in Oslo" in kit.model.prompt
     await kit.say("go on")
     for kept in ("They spoke of moving.", "Lives in Oslo", "Find a flat"):
-        assert kept in kit.script.prompt
+        assert kept in kit.model.prompt
     newer = [fact("Home", "Lives in Lima"), fact("food", "Eats steak", replaces=[2])]
     await noted(kit, "I moved", {"facts": newer, "finished": [1]})
-    assert "I live in Oslo" not in kit.script.prompt  # read once
+    assert "I live in Oslo" not in kit.model.prompt  # read once
     shown = await kit.say("/memory")
     assert "Facts:\n- A cat\n- Lives in Lima\n- Eats steak\n\nSummary" in shown
     assert "keep 20 of your messages" in shown
@@ -52,7 +52,7 @@ async def test_what_a_failed_evaluator_missed_is_taken_in_next_time(minded):
     await kit.say("I play the oboe")
     await kit.run_jobs()  # the model answers with no JSON
     await noted(kit, "and more", {})
-    assert "I play the oboe" in kit.script.prompt
+    assert "I play the oboe" in kit.model.prompt
 
 
 async def test_a_note_cannot_replace_another_speakers(minded):
@@ -63,7 +63,7 @@ async def test_a_note_cannot_replace_another_speakers(minded):
     await noted(kit, "@agent not so", {"facts": planted}, chat=GROUP, sender=kit.person("bob"))
     assert "Facts:\n- Oslo\n\n" in await kit.say("/memory", chat=GROUP)
     await kit.say("@agent well?", chat=GROUP)
-    assert f"<facts>\n{ME}: Oslo\n{BOB}: Lima\n</facts>" in kit.script.prompt
+    assert f"<facts>\n{ME}: Oslo\n{BOB}: Lima\n</facts>" in kit.model.prompt
 
 
 async def test_older_turns_are_recalled_by_words_with_no_embedding_call(minded, either_db):
@@ -72,10 +72,10 @@ async def test_older_turns_are_recalled_by_words_with_no_embedding_call(minded, 
     await kit.say("the weather is grim")
     await scroll(kit)
     await kit.say("remind me of my parrot's name? '\\ & | ! <-> :* http://a.b/c'd\\e \0")
-    assert "Quill and Biro" in kit.script.prompt
-    assert "grim" not in kit.script.prompt
+    assert "Quill and Biro" in kit.model.prompt
+    assert "grim" not in kit.model.prompt
     await kit.run_jobs()
-    assert kit.script.embedded == []
+    assert kit.model.embedded == []
 
 
 @pytest.mark.parametrize("graph", [False, True])
@@ -112,8 +112,8 @@ async def test_without_pgvector_or_with_embeddings_down_words_still_work(minded,
     kit = await minded(db=mind_db, LLM_EMBEDDING_MODEL="m")
     await kit.say("the parrot again?")
     await kit.run_jobs()
-    assert "Quill" in kit.script.prompt
-    assert kit.script.embedded == []
+    assert "Quill" in kit.model.prompt
+    assert kit.model.embedded == []
 
 
 async def test_the_real_local_model_finds_other_words(minded, mind_db):
@@ -123,8 +123,8 @@ async def test_the_real_local_model_finds_other_words(minded, mind_db):
     await kit.run_jobs()
     await scroll(kit)
     await kit.say("What is my dog called?")
-    assert "Waffles" in kit.script.prompt
-    assert "Interest" not in kit.script.prompt
+    assert "Waffles" in kit.model.prompt
+    assert "Interest" not in kit.model.prompt
 
 
 async def test_nothing_from_a_dm_reaches_a_group_or_another_agent(minded, either_db):
@@ -133,11 +133,11 @@ async def test_nothing_from_a_dm_reaches_a_group_or_another_agent(minded, either
     await noted(kit, "my pet is a zebra", answer)
     await scroll(kit, chat=GROUP)
     await kit.say("@agent what is my pet", chat=GROUP)
-    assert "zebra" not in kit.script.prompt + await kit.say("/memory", chat=GROUP)
+    assert "zebra" not in kit.model.prompt + await kit.say("/memory", chat=GROUP)
     kit.agent = replace(kit.agent, id="another")
     await scroll(kit)
     await kit.say("what is my pet")
-    assert "zebra" not in kit.script.prompt + await kit.say("/memory")
+    assert "zebra" not in kit.model.prompt + await kit.say("/memory")
 
 
 async def test_forget_erases_one_sender_and_leaves_the_others(minded, either_db):
@@ -151,8 +151,8 @@ async def test_forget_erases_one_sender_and_leaves_the_others(minded, either_db)
     assert "in this chat" in await kit.say("/forget", chat=GROUP)
     assert "keep 0 of your" in await kit.say("/memory", chat=GROUP)
     await kit.say("@agent which pets?", chat=GROUP, sender=bob)
-    assert "zebra" not in kit.script.prompt
-    assert f"<facts>\n{BOB}: yak" in kit.script.prompt
+    assert "zebra" not in kit.model.prompt
+    assert f"<facts>\n{BOB}: yak" in kit.model.prompt
     assert "zebra" in await kit.say("/memory")
     await kit.say("/forget all", chat=GROUP)
     assert "zebra" not in await kit.say("/memory")
@@ -165,7 +165,7 @@ async def test_forget_erases_one_sender_and_leaves_the_others(minded, either_db)
 async def test_an_evaluator_in_hand_cannot_bring_back_what_was_erased(minded, mind_db):
     kit = await minded(db=mind_db)
     await kit.say("my pet is a zebra")
-    kit.script.will_say({"summary": "zebra"})
+    kit.model.will_say({"summary": "zebra"})
     job = Job(kit.host, kit.agent, {"chat": kit.chat.id})
     await tasks.take_notes.handler(job)
     await kit.say("/forget")
@@ -181,8 +181,8 @@ async def test_what_is_past_the_retention_time_is_erased(minded, either_db):
     await noted(kit, "yak", {"summary": "zebra, yak", "facts": [fact("b", "yak")]})
     await kit.run_jobs(tasks.expire)
     await kit.say("well?")
-    assert "zebra" not in kit.script.prompt
-    assert kit.script.prompt.count("yak") == 2
+    assert "zebra" not in kit.model.prompt
+    assert kit.model.prompt.count("yak") == 2
 
 
 async def test_imported_notes_are_shown_and_stay_erased(minded, mind_db):

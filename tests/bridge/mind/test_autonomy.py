@@ -46,14 +46,14 @@ async def test_it_is_off_by_default(minded):
 async def test_a_step_reads_acts_and_notes_in_a_room_of_its_own(minded, market, either_db):
     kit = await minded(market, db=either_db, character=SCOUT)
     await kit.say("/ping private")
-    kit.script.will_call("buy").will_call("price").will_say("The price is 3000.")
+    kit.model.will_call("buy").will_call("price").will_say("The price is 3000.")
     assert await kit.run_jobs() == []
-    assert set(kit.script.tools) == {"help", "ping", "knowledge", "price"}
-    assert "Follow the price." in kit.script.prompt
-    assert "private" not in kit.script.prompt
-    kit.script.will_fail(401)
+    assert set(kit.model.tools) == {"help", "ping", "knowledge", "price"}
+    assert "Follow the price." in kit.model.prompt
+    assert "private" not in kit.model.prompt
+    kit.model.will_fail(401)
     await kit.run_jobs()
-    assert "The price is 3000." in kit.script.prompt
+    assert "The price is 3000." in kit.model.prompt
     assert steps(kit) == {"autonomy": 1800}
     await kit.wear({"name": "Scout"})
     await kit.run_jobs()
@@ -62,7 +62,7 @@ async def test_a_step_reads_acts_and_notes_in_a_room_of_its_own(minded, market, 
 
 async def test_a_step_for_a_chat_reads_and_posts_there_alone(minded, market, mind_db):
     kit = await minded(market, db=mind_db, character=SCOUT)
-    kit.script.default = lambda body: "Heard walrus." if "walrus" in str(body) else "NOTHING"
+    kit.model.default = lambda body: "Heard walrus." if "walrus" in str(body) else "NOTHING"
     await kit.say("/ping walrus", chat=GROUP)
     assert "Only an admin" in await kit.say("/autonomy on", chat=GROUP)
     await kit.say("/autonomy on", chat=GROUP, sender=kit.person("admin"))
@@ -70,7 +70,7 @@ async def test_a_step_for_a_chat_reads_and_posts_there_alone(minded, market, min
     assert await kit.run_jobs() == ["Heard walrus."]
     assert await kit.run_jobs() == []  # it does not say the same thing again
     assert [post.chat for post in kit.posts.values()] == [GROUP]
-    assert ["walrus" in str(body) for body in kit.script.requests].count(True) == 2
+    assert ["walrus" in str(body) for body in kit.model.requests].count(True) == 2
     await kit.say("/autonomy off")
     await kit.run_jobs()
     assert set(steps(kit)) == {"autonomy", "group"}
@@ -81,7 +81,7 @@ async def test_steps_keep_to_their_own_budget_and_number_of_chats(minded, mind_d
     kit = await minded(db=mind_db, character=SCOUT | {"autonomy": SCOUT["autonomy"] | limits})
     for _ in range(6):
         await kit.run_jobs()
-    assert 0 < len(kit.script.requests) < 4
+    assert 0 < len(kit.model.requests) < 4
     assert await mind_db.value("select autonomy_tokens from vaultline.llm_usage") <= 2500
     assert await kit.say("people are still answered") == "Understood."
     assert "as many chats" in await kit.say("/autonomy on")

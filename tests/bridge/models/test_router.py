@@ -70,9 +70,9 @@ async def test_passing_faults_are_retried_and_then_the_next_provider_answers(min
 async def test_a_slow_provider_or_a_long_retry_after_is_passed_over(minded, llm, groq):
     limits = {"ELIZA_LLM_TIMEOUT_MS": "100", "ELIZA_LLM_MAX_RETRIES": "1"}
     kit = await minded(**limits, **KEYS)
-    kit.script.will_wait(60).will_say("late").will_wait(60).will_say("late").will_say("in time")
+    kit.model.will_wait(60).will_say("late").will_wait(60).will_say("late").will_say("in time")
     assert await kit.say("one") == "in time"
-    assert [request["model"] for request in kit.script.requests][1:] == [
+    assert [request["model"] for request in kit.model.requests][1:] == [
         catalog.PROVIDERS[name].medium for name in ("groq", "openai")
     ]
     kit = await minded(scripted=False, **llm.env, **groq.variables)
@@ -111,35 +111,35 @@ async def test_a_request_refused_as_too_large_is_sent_again_shorter(minded):
     kit = await minded()
     for number in range(10):
         await kit.say(f"/ping {number}-{'x' * 900}")
-    kit.script.will_fail(400, "This model's maximum context length is 4096 tokens").will_fail(413)
+    kit.model.will_fail(400, "This model's maximum context length is 4096 tokens").will_fail(413)
     assert await kit.say("and now?") == "Understood."
-    sizes = [len(str(request)) for request in kit.script.requests]
+    sizes = [len(str(request)) for request in kit.model.requests]
     assert sizes[0] > 1.8 * sizes[1] > 3 * sizes[2]
-    assert kit.script.prompt.endswith("and now?")
+    assert kit.model.prompt.endswith("and now?")
 
 
 async def test_what_a_model_refuses_is_left_out_from_then_on(minded):
     kit = await minded()
-    kit.script.will_fail(400, "Unsupported value: 'temperature'")
-    kit.script.will_fail(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens'")
-    kit.script.will_fail(400, "tiny does not support tools")
+    kit.model.will_fail(400, "Unsupported value: 'temperature'")
+    kit.model.will_fail(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens'")
+    kit.model.will_fail(400, "tiny does not support tools")
     await kit.say("one")
     await kit.say("two")
-    assert len(kit.script.requests) == 5
-    assert set(kit.script.requests[-1]) == {"model", "messages", "max_completion_tokens"}
-    assert "/ping [WORD]" in kit.script.prompt
+    assert len(kit.model.requests) == 5
+    assert set(kit.model.requests[-1]) == {"model", "messages", "max_completion_tokens"}
+    assert "/ping [WORD]" in kit.model.prompt
 
 
 async def test_a_budget_is_reserved_so_that_calls_side_by_side_cannot_overrun_it(minded, either_db):
     kit = await minded(db=either_db, ELIZA_DAILY_LLM_TOKEN_BUDGET="1800")
     context, release = Context(kit.host, kit.agent), asyncio.Event()
-    send = kit.script.send
+    send = kit.model.send
 
     async def held(*request):
         await release.wait()
         return await send(*request)
 
-    kit.script.send = held
+    kit.model.send = held
     calls = [asyncio.ensure_future(ask(context, "hello")) for _ in range(8)]
     while sum(call.done() for call in calls) < 5:
         await asyncio.sleep(0.01)
@@ -152,7 +152,7 @@ async def test_a_budget_is_reserved_so_that_calls_side_by_side_cannot_overrun_it
 async def test_a_spent_budget_outlasts_a_restart_and_is_one_agents_own(minded, mind_db):
     env = {"ELIZA_DAILY_LLM_USD_BUDGET": "1", "LLM_USD_PER_MILLION_TOKENS": "100"}
     kit = await minded(db=mind_db, **env)
-    kit.script.will_fail(401)
+    kit.model.will_fail(401)
     await kit.say("a failed call costs nothing")
     assert await mind_db.value("select tokens from vaultline.llm_usage") == 0
     await kit.say("hello there")
@@ -163,7 +163,7 @@ async def test_a_spent_budget_outlasts_a_restart_and_is_one_agents_own(minded, m
 
     kit = await minded(db=mind_db, **env)
     assert "budget" in await kit.say("hello again")
-    assert (kit.script.requests, await kit.say("/ping")) == ([], "pong")
+    assert (kit.model.requests, await kit.say("/ping")) == ([], "pong")
     assert await ask(Context(kit.host, type(kit.agent)(id="other")), "hi") == "Understood."
     await mind_db.rows("update vaultline.llm_usage set day = day - 1")
     assert await kit.say("a new day") == "Understood."
@@ -175,9 +175,9 @@ async def test_a_plugin_can_ask_for_an_object(minded):
 
     kit = await minded()
     context = Context(kit.host, kit.agent)
-    kit.script.will_say({"score": "high"}).will_say('<think>{</think>```json\n{"score": 4}\n```')
+    kit.model.will_say({"score": "high"}).will_say('<think>{</think>```json\n{"score": 4}\n```')
     assert await ask_for(context, Mood, "rate it") == Mood(score=4)
-    assert "valid integer" in kit.script.prompt
+    assert "valid integer" in kit.model.prompt
     with pytest.raises(Unavailable):
         await ask_for(context, Mood, "rate it")
 
