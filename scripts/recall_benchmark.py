@@ -26,12 +26,11 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from bridge import Effect, Message, Turn
 from bridge.memory import vectors
-from bridge.memory.search import Shelf
+from bridge.memory.search import Shelf, literal
 from bridge.mind import talk
 from bridge.mind.state import Scene
 from bridge.models.catalog import Profile
 from bridge.models.embedding import Embedder
-from bridge.models.scripted import ScriptedModel
 from bridge.store import Effects, Memory
 from bridge.testing import Kit
 from orchestrator.postgres import connect
@@ -76,11 +75,13 @@ class Fact(NamedTuple):
     subject: str
 
 
-FACTS = [
-    Fact(*line.split(" | "))
-    for line in Path(__file__).with_name("recall_facts.txt").read_text().splitlines()
-    if not line.startswith("#")
-]
+FACTS: list[Fact] = []
+
+
+def read_facts(held_out: bool) -> list[Fact]:
+    path = Path(__file__).with_name(f"recall_facts{'_held_out' * held_out}.txt")
+    lines = path.read_text().splitlines()
+    return [Fact(*line.split(" | ")) for line in lines if not line.startswith("#")]
 
 
 def made_up(templates: str, dice: random.Random) -> str:
@@ -124,14 +125,16 @@ async def recall(db, seed: int) -> bool:
             pass
     for name, env in (("words alone", {}), ("words and meaning", LOCAL)):
         async with Kit(mind.plugin, knowledge.plugin, env=env, db=db) as kit:
-            model, missed = ScriptedModel().install(kit.host), []
+            model, missed, sizes = kit.model, [], []
             last = await db.value("select max(id) from vaultline.memory")
             for fact in FACTS:
                 await kit.say(fact.question)
                 if fact.text not in model.prompt:
                     missed.append(fact.question)
+                sizes.append(model.prompt.partition("<recalled>")[2].partition("</recalled>")[0])
                 await db.rows("delete from vaultline.memory where id > :last", last=last)
         print(f"{name}: {len(FACTS) - len(missed)} of {len(FACTS)} facts reached the prompt")
+        print(f"  recalled text: {statistics.median(map(len, sizes)):.0f} characters at the median")
     print("".join(f"  missed: {question}\n" for question in missed), end="")
     return len(missed) <= len(FACTS) // 10
 
@@ -154,19 +157,36 @@ async def speed(db, seed: int, messages: int) -> bool:
 
 
 async def embed_at_once(kit: Kit) -> None:
-    """What the background job would store, but with each distinct text embedded only once."""
+    """What the background job would store, worked out here because that is quicker."""
+    import numpy
+
     db, shelf = kit.host.db, Shelf("memory", kit.agent.id, kit.chat.id)
     rows = await db.rows("select id, text from vaultline.memory order by id")
     texts = sorted({row.text for row in rows}, key=len)
     print(f"Embedding and indexing {len(rows)} messages, {len(texts)} distinct", file=sys.stderr)
     found = await kit.host.use(Embedder).embed(Profile(agent=kit.agent.id), texts)
-    known = dict(zip(texts, found, strict=True))
+    known, firsts, kept = dict(zip(texts, found, strict=True)), numpy.zeros((1, len(found[0]))), []
+    for row in rows:
+        nearest = 1 - (firsts @ known[row.text]).max()
+        if nearest >= vectors.ECHO:
+            firsts = numpy.vstack([firsts, known[row.text]])
+        if nearest > vectors.SAME:
+            kept.append((row, shelf.echoes if nearest < vectors.ECHO else shelf.name))
     await vectors.restart(db, shelf, "local", len(found[0]))
-    for start in range(0, len(rows), 1000):
-        batch = rows[start : start + 1000]
-        await vectors.add(db, shelf, "local", [r.id for r in batch], [known[r.text] for r in batch])
+    for start in range(0, len(kept), 1000):
+        batch = kept[start : start + 1000]
+        await db.rows(
+            """insert into vaultline.memory_vectors select id, part, cast(vector as real[])
+               from unnest(cast(:ids as bigint[]), cast(:parts as text[]), cast(:vectors as text[]))
+                   as given (id, part, vector)""",
+            ids=[row.id for row, _ in batch],
+            parts=[part for _, part in batch],
+            vectors=[literal(known[row.text], "{}") for row, _ in batch],
+        )
+    await db.rows("update vaultline.shelves set added = :count", count=len(rows))
     await db.rows("set maintenance_work_mem = '512MB'")
     await vectors.add_graph(db, shelf)
+    print(f"Stored {len(kept)} vectors", file=sys.stderr)
 
 
 async def composed(kit: Kit, text: str) -> float:
@@ -197,6 +217,8 @@ if __name__ == "__main__":
     parser.add_argument("what", choices=["recall", "speed"])
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--messages", type=int, default=100_000, help="for speed")
+    parser.add_argument("--held-out", action="store_true", help="facts that nothing was tuned on")
     options = parser.parse_args()
+    FACTS += read_facts(options.held_out)
     with temporary_postgres() as server:
         sys.exit(not asyncio.run(measure(server.create_database("benchmark"), options)))

@@ -69,6 +69,10 @@ def _parse(path: Path, text: str, warnings: list[str]) -> Any:
 
     if path.suffix.lower() in (".ts", ".js"):
         raise VaultlineError(f"{path}: is code. Export the character as JSON first")
+    if not text.strip():
+        raise VaultlineError(f"{path}: is empty")
+    if fenced := re.fullmatch(r"(\s*)```\w* *(\n.*\n)```\s*", text, re.DOTALL):
+        text = fenced[1] + fenced[2]  # as pasted from a chat or a README
     if path.suffix.lower() != ".json" and not text.lstrip().startswith("{"):
         return _yaml(path, text, once)
     text = _COMMENT.sub(lambda m: m[1] or "\n" * m[0].count("\n"), text)

@@ -23,6 +23,7 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_STRAY = re.compile(r"\x1b\[[0-9;]*m|[\0\ufeff]")  # a terminal's colours, padding, and marks
 _BLOCKS = "p div li dt dd tr pre blockquote section article table caption title summary"
 
 
@@ -64,8 +65,10 @@ def decode(path: Path, declared: str | None = None) -> str:
         except (UnicodeDecodeError, LookupError):
             continue
         # Four accented letters in a row are another script's bytes, not Windows-1252.
-        if "\0" not in text and not (encoding == "cp1252" and re.search("[À-ÿ]{4}", text)):
-            return unicodedata.normalize("NFC", re.sub(r"\r+\n|\r", "\n", text).lstrip("\ufeff"))
+        foreign = encoding == "cp1252" and re.search("[À-ÿ]{4}", text)
+        if text.count("\0") * 50 <= len(text) and not foreign:
+            text = re.sub(r"\r+\n|\r", "\n", _STRAY.sub("", text)).replace("\xa0", " ")
+            return unicodedata.normalize("NFC", text)
     raise VaultlineError(f"{path}: is not text that can be read. Save it as UTF-8")
 
 

@@ -126,7 +126,9 @@ class Knowledge:
         if model and (owner, model) not in self._checked:
             self._checked.add((owner, model))
             embed_later(context, shelf)  # the model may have changed
-        return await search.find(shelf, profile, text, 10)
+        return await asyncio.gather(
+            search.by_meaning(shelf, profile, text, 10), search.by_words(shelf, text, 10)
+        )
 
 
 async def _store(tx: Transaction, agent: str, document: Document, by: AddedBy) -> bool:

@@ -11,7 +11,7 @@ from bridge.models.settings import has_tables
 from bridge.text import clean, storable
 from bridge.turn import Context
 
-_FACTS_A_SPEAKER = 40
+_FACTS_A_SPEAKER = 80
 _FACTS_A_CHAT = 600
 _GOALS_A_CHAT = 20
 

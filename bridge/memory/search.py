@@ -3,7 +3,6 @@
 A shelf is one chat's turns or one agent's documents. No query reaches past it.
 """
 
-import asyncio
 import hashlib
 import re
 import time
@@ -16,7 +15,6 @@ from bridge.models.catalog import Profile
 from bridge.models.embedding import Embedder, Vector
 
 _EVERYTHING = 2**62
-_FAR = 0.8  # a cosine distance past which a text is about something else
 # Each word counts by how rare it is. Reading at most 200 rows a word bounds the time in a big
 # chat; `materialized` keeps that limit from tempting the planner into scanning the table.
 _BY_WORDS = r"""
@@ -44,9 +42,9 @@ _BY_WORDS = r"""
 _BY_MEANING = """
     select id, cast(embedding as vector({size})) <=> cast(:vector as vector({size})) as distance
     from vaultline.{table}_vectors
-    where shelf = :shelf and id < :before and exists (
+    where shelf = :part and id < :before and exists (
         select from vaultline.shelves where shelf = :shelf and model = :model and size = {size}
-    ) and (select set_config('hnsw.ef_search', '200', true)) is not null
+    ) and (select set_config('hnsw.ef_search', '100', true)) is not null
     order by distance limit :most
 """
 
@@ -60,6 +58,14 @@ class Shelf(NamedTuple):
     def name(self) -> str:
         """The tables' `words` columns hold the same digest, as a word of every row."""
         return hashlib.md5(f"{self.agent}/{self.chat}".encode(), usedforsecurity=False).hexdigest()
+
+    @property
+    def echoes(self) -> str:
+        """Where the vectors of messages go that say nearly what an earlier one said.
+
+        A chat repeats itself, and its repeats would crowd out the thing that was said once.
+        """
+        return f"{self.name}_echo"
 
 
 def literal(vector: Vector, brackets: str = "[]") -> str:
@@ -80,26 +86,38 @@ class Search:
             self._checked = time.monotonic()
         return model if self._has_vectors else None
 
-    async def find(
-        self, shelf: Shelf, profile: Profile, text: str, most: int, before: int = _EVERYTHING
-    ) -> tuple[list[int], list[int]]:
-        """The ids that match by meaning, and those that match by words, each best first."""
-        given = {"shelf": shelf.name, "most": most, "before": before}
+    async def by_meaning(
+        self,
+        shelf: Shelf,
+        profile: Profile,
+        text: str,
+        most: int,
+        *,
+        before: int = _EVERYTHING,
+        least: float = 0.2,
+        echoes: bool = False,
+    ) -> list[int]:
+        """The nearest rows with at least that cosine similarity, best first."""
+        model = await self.model(profile)
+        if not (vector := model and await self._host.use(Embedder).query(profile, text)):
+            return []
+        rows = await self._host.db.rows(
+            _BY_MEANING.format(table=shelf.table, size=len(vector)),
+            shelf=shelf.name,
+            part=shelf.echoes if echoes else shelf.name,
+            vector=literal(vector),
+            model=model,
+            most=most,
+            before=before,
+        )
+        return [row.id for row in rows if 1 - row.distance >= least]
 
-        async def by_meaning() -> list[int]:
-            model = await self.model(profile)
-            vector = model and await self._host.use(Embedder).query(profile, text)
-            if not vector:
-                return []
-            statement = _BY_MEANING.format(table=shelf.table, size=len(vector))
-            rows = await self._host.db.rows(statement, vector=literal(vector), model=model, **given)
-            return [row.id for row in rows if row.distance < _FAR]
-
-        async def by_words() -> list[int]:
-            rows = await self._host.db.rows(_BY_WORDS.format(table=shelf.table), text=text, **given)
-            return [row.id for row in rows]
-
-        return await asyncio.gather(by_meaning(), by_words())
+    async def by_words(
+        self, shelf: Shelf, text: str, most: int, *, before: int = _EVERYTHING
+    ) -> list[int]:
+        statement = _BY_WORDS.format(table=shelf.table)
+        given = {"shelf": shelf.name, "text": text, "most": most, "before": before}
+        return [row.id for row in await self._host.db.rows(statement, **given)]
 
 
 def fused(*rankings: Sequence[int]) -> list[int]:

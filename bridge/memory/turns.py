@@ -1,5 +1,7 @@
 """A chat's older messages."""
 
+import asyncio
+
 from bridge.host import Host
 from bridge.memory.search import Search, Shelf, by_overlap
 from bridge.memory.settings import WINDOW, MemorySettings
@@ -8,6 +10,7 @@ from bridge.models.settings import has_tables
 from bridge.store import Memory
 
 _COLUMNS = ", ".join(Memory.__slots__)
+_WIDE = 24  # messages that each said something new: cheap to show, and often the answer
 _SCANNED = 5000  # without the tables
 # Each hit with the message before or after it, if that belongs to the same exchange.
 _EXCHANGES = f"""
@@ -58,17 +61,23 @@ async def recall(host: Host, profile: Profile, chat: str, text: str) -> list[lis
         skipped=WINDOW - 1,
         **room,
     )
-    shelf = Shelf("memory", profile.agent, chat)
-    rankings = await host.use(Search).find(shelf, profile, text, most * 3, before or 0)
-    if not any(rankings):
+    search, shelf, before = host.use(Search), Shelf("memory", profile.agent, chat), before or 0
+    rankings = await asyncio.gather(
+        search.by_meaning(shelf, profile, text, _WIDE, before=before, least=0.05),
+        search.by_meaning(shelf, profile, text, most, before=before, echoes=True),
+        search.by_words(shelf, text, most * 2, before=before),
+    )
+    if not (ids := [hit for ranking in rankings for hit in ranking]):
         return []
-    exchanges: dict[int, list[Memory]] = {}
-    for row in await host.db.rows(_EXCHANGES, ids=[*{*rankings[0], *rankings[1]}], **room):
-        exchanges.setdefault(row.hit, []).append(_entry(row))
-    # Either way of searching may fill what the other leaves. What was said twice counts once.
-    chosen: dict[str, list[Memory]] = {}
-    for rank in range(most * 3):
-        for ranking in rankings:
-            if rank < len(ranking) and (found := exchanges.get(ranking[rank])):
-                chosen.setdefault(found[0].text, found)
-    return list(chosen.values())[: most * 2]
+    exchanges: dict[int, dict[int, Memory]] = {}
+    for row in await host.db.rows(_EXCHANGES, ids=ids, **room):
+        exchanges.setdefault(row.hit, {})[row.id] = _entry(row)
+    # The best of each search come with the rest of their exchange. Nothing is shown twice.
+    chosen, shown = [], set[tuple[str, str]]()
+    for rank in range(_WIDE):
+        for hit in (ranking[rank] for ranking in rankings if rank < len(ranking)):
+            entry = exchanges.get(hit, {}).get(hit)
+            if entry and (entry.speaker, entry.text) not in shown:
+                chosen.append(list(exchanges[hit].values()) if rank < most else [entry])
+                shown.update((item.speaker, item.text) for item in chosen[-1])
+    return chosen

@@ -11,6 +11,8 @@ from bridge.plugin import Task
 from bridge.turn import Context
 
 _BATCH = 64
+ECHO = 0.3  # a message within this cosine distance of an earlier one is an echo of it
+SAME = 0.001  # and within this one it needs no vector of its own
 # A small shelf is scanned. A large one gets a graph of its own, because one graph for all would
 # have to pass over every other chat's neighbours. Each graph slows planning a little.
 _GRAPH_FROM = 2000
@@ -23,6 +25,15 @@ _WAITING = {
     "passages": """select id, place || ' ' || text as text from vaultline.passages
                    where agent = :agent and id > :after order by id limit :most""",
 }
+_ADD = """
+    insert into vaultline.{table}_vectors (id, shelf, embedding)
+    select id, case when nearest < {echo} then :echoes else :shelf end, cast(:vector as real[])
+    from vaultline.{table}, coalesce((
+        select cast(embedding as vector({size})) <=> cast(cast(:vector as real[]) as vector({size}))
+        from vaultline.{table}_vectors where shelf = :shelf and :sorted order by 1 limit 1
+    ), 1) as nearest
+    where id = :id and nearest > {same} for key share of {table} on conflict do nothing
+"""
 
 
 def task(context: Context, name: str) -> Task | None:
@@ -77,37 +88,33 @@ async def restart(db: Database, shelf: Shelf, model: str, size: int) -> None:
         )
         if changed:
             await tx.rows(
-                f"delete from vaultline.{shelf.table}_vectors where shelf = :shelf",
-                shelf=shelf.name,
+                f"delete from vaultline.{shelf.table}_vectors where shelf = any(:parts)",
+                parts=[shelf.name, shelf.echoes],
             )
-            await tx.rows(f"drop index if exists vaultline.graph_{shelf.name}")
+            for part in (shelf.name, shelf.echoes):
+                await tx.rows(f"drop index if exists vaultline.graph_{part}")
 
 
 async def add(
     db: Database, shelf: Shelf, model: str, ids: list[int], vectors: list[Vector]
 ) -> None:
     """Store vectors, but none for a row that was erased or a model that was replaced meanwhile."""
-    await db.rows(
-        f"""with moved as (
-                update vaultline.shelves
-                set through = greatest(through, :last), added = added + :count
-                where shelf = :shelf and model = :model and size = :size returning shelf
-            ), kept as (
-                select id from vaultline.{shelf.table}
-                where id = any(cast(:ids as bigint[])) for key share
-            )
-            insert into vaultline.{shelf.table}_vectors (id, shelf, embedding)
-            select id, shelf, cast(vector as real[])
-            from moved, unnest(cast(:ids as bigint[]), cast(:vectors as text[])) as v (id, vector)
-            join kept using (id) on conflict do nothing""",
-        shelf=shelf.name,
-        model=model,
-        size=len(vectors[0]),
-        last=max(ids),
-        count=len(ids),
-        ids=ids,
-        vectors=[literal(vector, "{}") for vector in vectors],
-    )
+    size = len(vectors[0])
+    statement = _ADD.format(table=shelf.table, size=size, echo=ECHO, same=SAME)
+    given = {"shelf": shelf.name, "echoes": shelf.echoes, "sorted": shelf.table == "memory"}
+    async with db.transaction() as tx:
+        if await tx.value(
+            """update vaultline.shelves
+               set through = greatest(through, :last), added = added + :count
+               where shelf = :shelf and model = :model and size = :size returning true""",
+            shelf=shelf.name,
+            model=model,
+            size=size,
+            last=max(ids),
+            count=len(ids),
+        ):
+            for row, vector in zip(ids, vectors, strict=True):
+                await tx.rows(statement, id=row, vector=literal(vector, "{}"), **given)
 
 
 async def add_graph(db: Database, shelf: Shelf) -> None:
@@ -126,9 +133,10 @@ async def add_graph(db: Database, shelf: Shelf) -> None:
     )
     if size:
         table = f"vaultline.{shelf.table}_vectors"
-        await db.rows(
-            f"""create index if not exists graph_{shelf.name} on {table}
-                using hnsw (cast(embedding as vector({size:d})) vector_cosine_ops)
-                where shelf = '{shelf.name}'"""
-        )
+        for part in [shelf.echoes, shelf.name] if shelf.table == "memory" else [shelf.name]:
+            await db.rows(
+                f"""create index if not exists graph_{part} on {table}
+                    using hnsw (cast(embedding as vector({size:d})) vector_cosine_ops)
+                    where shelf = '{part}'"""
+            )
         await db.rows(f"analyze {table} (shelf, id)")

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from decimal import Decimal
@@ -17,7 +18,7 @@ from bridge.messages import Reply, Role, Text, remembered
 from bridge.mind.prompt import Skill
 from bridge.mind.state import Scene
 from bridge.models.protocol import ToolCall
-from bridge.text import storable
+from bridge.text import clean, storable
 from bridge.turn import Turn, hide_codes
 
 log = structlog.get_logger()
@@ -48,13 +49,18 @@ def _plain(number: str) -> str:
     return f"{value:f}" if abs(value.adjusted()) < 80 else number
 
 
+def _folded(text: str) -> str:
+    """As a parser of addresses and names may read it."""
+    return clean(unicodedata.normalize("NFKC", text), 100_000).lower().replace("。", ".")
+
+
 def _parties(value: Any) -> Iterator[str]:
     """The addresses and names among a command's arguments."""
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _parties(item)
         return
-    text = str(value).strip().lower()
+    text = _folded(str(value))
     yield from _ADDRESS.findall(text) or ([text] if _NAME.fullmatch(text) else [])
 
 
@@ -177,7 +183,7 @@ class Actions:
             if (entry.role, entry.speaker) == ("user", turn.sender.id)
             and entry.created_at > turn.message.sent_at - _JUST_NOW
         ]
-        typed = " ".join([*own[-3:], turn.text, *turn.sender.wallets]).lower()
+        typed = _folded(" ".join([*own[-3:], turn.text, *turn.sender.wallets]))
         known = {
             *_ADDRESS.findall(typed),
             *(word.strip(".,;:!?()[]<>\"'“”‘’`") for word in typed.split()),

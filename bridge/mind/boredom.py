@@ -22,10 +22,12 @@ def _gist(text: str) -> str:
 def level(turn: Turn, history: list[Memory]) -> int:
     """How many of the sender's latest messages in a row, this one included, said nothing new."""
     since = turn.message.sent_at - _SPAN
+    answered = {entry.message_id for entry in history if entry.role == "assistant"}
     said = [
         _gist(entry.text)
         for entry in history
         if (entry.role, entry.speaker) == ("user", turn.sender.id)
+        and entry.message_id in answered
         and not entry.is_command
         and entry.created_at > since
     ]

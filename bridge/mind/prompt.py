@@ -37,7 +37,7 @@ class Prompt:
     text: str
     share: float = 1 / 3  # the most of the room that `text` takes
     sections: list[str] = field(default_factory=list)  # the last gives way first
-    recalled: str = ""
+    recalled: str = ""  # older than the history, the best first
     history: list[Json] = field(default_factory=list)
     skills: list[Skill] = field(default_factory=list)
     steps: list[Json] = field(default_factory=list)  # this turn's tool calls and results
@@ -72,9 +72,13 @@ class Prompt:
                 sections.append(text)
                 room -= tokens(text)
         take_history(len(self.history))
-        if not older and tokens(self.recalled) < room:
-            sections.append(self.recalled)
-        system = instructions.replace(CONTEXT, "\n".join(sections)).replace("\0", "").strip()
+        if not older and room > 32:
+            sections.append(section("recalled", cut(self.recalled, room - 16)))
+        system = (
+            instructions.replace(CONTEXT, "\n".join(filter(None, sections)))
+            .replace("\0", "")
+            .strip()
+        )
         messages = [{"role": "system", "content": system}, *history, question, *steps]
         return Request(_alternating(messages), tools or None)
 

@@ -71,7 +71,7 @@ async def compose(scene: Scene, *, posting: bool = False) -> Prompt:
     notes, (recalled, *provided) = await asyncio.gather(
         turn.use(Notebook).read(turn.agent.id, turn.chat.id),
         asyncio.gather(
-            _provided("recalled", _recalled(scene), _RECALL_SECONDS, 2000),
+            _provided("recalled", _recalled(scene), _RECALL_SECONDS, 3000),
             *(_provided(p.name, p.handler(turn), p.timeout, p.tokens) for p in providers),
         ),
     )
@@ -94,7 +94,7 @@ async def compose(scene: Scene, *, posting: bool = False) -> Prompt:
             "" if posting else section("sender", _sender(turn, name)),
             section("time", now),
             section("mood", f"{_WIND_DOWN}and ask nothing back." if restless else ""),
-            *provided,
+            *(section(p.name, text) for p, text in zip(providers, provided, strict=True)),
             *_noted(scene, notes),
         ],
         recalled=recalled,
@@ -108,7 +108,7 @@ async def _provided(name: str, source: Awaitable[str | None], seconds: float, mo
         text = await contained(source, seconds, name)
     except Refusal:
         return ""
-    return section(name, hide_codes(cut(str(text or ""), most)))
+    return hide_codes(cut(str(text or ""), most))
 
 
 async def _recalled(scene: Scene) -> str | None:
@@ -116,9 +116,7 @@ async def _recalled(scene: Scene) -> str | None:
         return None
     turn = scene.turn
     exchanges = await recall(turn.host, scene.profile, turn.chat.id, storable(turn.text))
-    return "\n".join(
-        f"[{found[0].created_at:%Y-%m-%d}]\n{transcript(found, 200)}" for found in exchanges
-    )
+    return "\n".join(f"{found[0].created_at:%F} {transcript(found, 250)}" for found in exchanges)
 
 
 def _sender(turn: Turn, name: str) -> str:
@@ -157,7 +155,7 @@ def _noted(scene: Scene, notes: Notes) -> list[str]:
         return cut("\n".join(lines), most)
 
     return [
-        section("facts", listed(notes.facts, 1500)),
+        section("facts", listed(notes.facts, 2500)),
         section("goals", listed(notes.goals, 400)),
         section("summary", notes.summary),
     ]

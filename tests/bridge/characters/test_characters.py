@@ -70,6 +70,11 @@ def test_an_elizaos_or_liz_file_keeps_every_command_and_channel(load):
     assert "s3cret" not in f"{loaded!r} {character.model_dump_json()}"
 
 
+def test_a_pasted_file_loads(load):
+    pasted = "\ufeff```yaml\r\nname:\xa0Zoë\r\nbio:\r\n\xa0\xa0- Hi\r\n```\r\n"
+    assert load(pasted, "c.yaml").character == load({"name": "Zoë", "bio": ["Hi"]}).character
+
+
 def test_yaml_scalars_stay_as_they_were_written(load):
     text = "name: No\ntopics: [on, 12:30, 1.10]\nsecrets: {K: 0x1f}\njoin_groups: yes\n"
     loaded = load(text + "autonomy: {goals: Look, interval: 2 hours}", "c.yml")
@@ -83,7 +88,8 @@ def test_yaml_scalars_stay_as_they_were_written(load):
     ("content", "error"),
     [
         ("bio: x", "name is missing"),
-        ("", "should hold one object"),
+        ("", "is empty"),
+        ("- name: A", "should hold one object"),
         ("name: A\nknowledge: [{url: x}]", r"knowledge\[0\] should be a text, or an object with"),
         ("name: A\nknowledge: {a: b}", "knowledge should be a list"),
         ("name: A\nbio:\n- Likes: cats", r"bio\[0\] should be a text \(in YAML, quote"),

@@ -90,7 +90,7 @@ async def test_recall_by_meaning_follows_the_model(minded, mind_db, llm, monkeyp
     await kit.say("what is it to me")
     assert said in llm.prompt
     graphs = await mind_db.value("select count(*) from pg_indexes where indexname ~ '^graph_'")
-    assert graphs == graph
+    assert graphs == 2 * graph
 
     kit = await minded(LLM_EMBEDDING_MODEL="another", **env)
     await kit.say("what is it to me")
@@ -116,15 +116,16 @@ async def test_without_pgvector_or_with_embeddings_down_words_still_work(minded,
     assert kit.model.embedded == []
 
 
-async def test_the_real_local_model_finds_other_words(minded, mind_db):
-    kit = await minded(db=mind_db, LLM_EMBEDDING_MODEL="local", ELIZA_EMBEDDING_TIMEOUT_MS="60000")
+async def test_the_real_local_model_finds_other_words_among_repeats(minded, mind_db):
+    env = {"ELIZA_EMBEDDING_TIMEOUT_MS": "60000", "MEMORY_NOTES_EVERY": "99"}
+    kit = await minded(db=mind_db, LLM_EMBEDDING_MODEL="local", **env)
     await kit.say("I adopted a beagle puppy, Waffles")
-    await kit.say("Interest rates went up")
+    for number in range(30):
+        await kit.say(f"What is the dog park on street {number} called?")
     await kit.run_jobs()
     await scroll(kit)
     await kit.say("What is my dog called?")
     assert "Waffles" in kit.model.prompt
-    assert "Interest" not in kit.model.prompt
 
 
 async def test_nothing_from_a_dm_reaches_a_group_or_another_agent(minded, either_db):
@@ -159,7 +160,10 @@ async def test_forget_erases_one_sender_and_leaves_the_others(minded, either_db)
     if either_db:
         for table in ("memory", "notes"):
             assert "zebra" not in str(await either_db.rows(f"select * from vaultline.{table}"))
-        assert await either_db.value("select count(*) from vaultline.memory_vectors") == 2
+        embedded = (
+            "select speaker from vaultline.memory_vectors left join vaultline.memory using (id)"
+        )
+        assert {row.speaker for row in await either_db.rows(embedded)} == {"bob"}
 
 
 async def test_an_evaluator_in_hand_cannot_bring_back_what_was_erased(minded, mind_db):
