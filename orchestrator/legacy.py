@@ -42,6 +42,8 @@ UNSUPPORTED = {
     "vaultline keeps memory in Postgres and publishes no archive or agent card": (
         "ELIZA_GROVE_* ELIZA_ALLOW_OFF_RAILWAY_GROVE_UPLOAD VITE_APP_URL"
     ),
+    "vaultline uploads nothing to Grove": "GROVE_CHAIN_ID API_HOST APP_HOST",
+    "vaultline does not chat on Discord or X": "DISCORD_BOT_TOKEN TWITTER_BEARER_TOKEN",
     "vaultline reads only the environment and `.env`": "SERVER_ENV_FILE_FALLBACK*",
     "the keeper signs with `KEEPR_PRIVATE_KEY`, not as a smart wallet": "CRE_ERC4337_*",
     "the keeper serves only a chat's own vault": "CREATOR_REGISTRY",

@@ -38,7 +38,8 @@ def classes(registry: Registry) -> list[type[Settings]]:
 
 def known(registry: Registry) -> dict[str, bool]:
     """Each variable that is read, and whether it is a secret."""
-    needed = {n: False for p in registry.plugins.values() for c in p.commands for n in c.needs}
+    needs = [need for p in registry.plugins.values() for c in p.commands for need in c.needs]
+    needed = {name: False for need in needs for name in need.split("|")}
     return needed | {
         name: _is_secret(kind.model_fields[field].annotation)
         for kind in classes(registry)

@@ -50,7 +50,7 @@ async def examine(
             report.add(findings)
         if pinging:
             report.add(await ping.check(patient, agent, 2 * seconds))
-        _sum_up(report, patient)
+        _sum_up(report, patient, pinged=pinging)
     return report
 
 
@@ -89,7 +89,7 @@ async def _side_by_side(patient: Patient, offline: bool, seconds: float) -> list
     return await asyncio.gather(*work)
 
 
-def _sum_up(report: Report, patient: Patient) -> None:
+def _sum_up(report: Report, patient: Patient, *, pinged: bool) -> None:
     plan = patient.plan
     report.channels = ["xmtp"] if plan.mode else []
     if plan.env.get("TELEGRAM_BOT_TOKEN", "").strip():
@@ -100,4 +100,4 @@ def _sum_up(report: Report, patient: Patient) -> None:
     if plan.mode == "multi-agent" and patient.host.has_db and not patient.listed:
         report.when_well = "vaultline agent add"
     elif patient.lease_held:
-        report.when_well = "vaultline doctor --ping"
+        report.when_well = None if pinged else "vaultline doctor --ping"

@@ -19,7 +19,8 @@ WALLET_OF_4626 = "0xab6d5c10b03300326cd7fab7267ae192842967b5"
 
 
 async def check(patient: Patient) -> list[Finding]:
-    if {_KEY, "XMTP_ENV"} & patient.failing:
+    malformed = patient.plan.env.get(_KEY, "").strip() and _KEY in patient.failing
+    if malformed or "XMTP_ENV" in patient.failing:
         return []
     return await asyncio.to_thread(_check, patient)
 
@@ -72,7 +73,7 @@ def _fault(path: Path, key: bytes | None) -> Finding | None:
         fix = f"Set XMTP_DB_PLAINTEXT_ONLY=true to go on using it. {_KEEP}"
         return Finding("failure", _KEY, message, fix) if key else None
     if not key:
-        fix = f"Set {_KEY}, and remove XMTP_DB_PLAINTEXT_ONLY. {_KEEP}"
+        fix = f"Set the key that made it, without XMTP_DB_PLAINTEXT_ONLY. {_KEEP}"
         return Finding("failure", _KEY, "An XMTP database is encrypted, and no key is in use.", fix)
     try:
         salt = bytes.fromhex(salt_file.read_text()) if readable else page[:16]

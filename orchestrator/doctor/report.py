@@ -11,6 +11,7 @@ import typer
 from bridge import Finding
 from orchestrator.doctor.checking import count
 
+_CORRECT = "Correct it in the environment or in .env. docs/settings.md describes each variable."
 _MARKS = {"ok": ("ok", "green"), "warning": ("warn", "yellow"), "failure": ("FAIL", "red")}
 
 
@@ -23,11 +24,12 @@ class Report:
     failing: set[str] = field(default_factory=set)
     channels: list[str] = field(default_factory=list)
     providers: list[str] = field(default_factory=list)
-    when_well: str = "vaultline run"
+    when_well: str | None = "vaultline run"
 
     def add(self, findings: Iterable[Finding]) -> None:
         for found in findings:
-            found = replace(found, message=self._hide(found.message), fix=self._hide(found.fix))
+            fix = found.fix or (_CORRECT if found.level == "failure" else "")
+            found = replace(found, message=self._hide(found.message), fix=self._hide(fix))
             if not any(_same(found, earlier) for earlier in self.findings):
                 self.findings.append(found)
             if found.level == "failure":
@@ -44,8 +46,12 @@ class Report:
         return not self.failing
 
     @property
-    def next(self) -> str:
-        if any(f.level == "failure" and "keys generate" in f.fix for f in self.findings):
+    def next(self) -> str | None:
+        """The command to run next, if anything is left to do."""
+        failures = [f for f in self.findings if f.level == "failure"]
+        # A new key is no cure where another finding shows that an earlier one is needed.
+        needs_more = {f.variable for f in failures if "keys generate" not in f.fix}
+        if {f.variable for f in failures} - needs_more:
             return "vaultline keys generate"
         return self.when_well if self.ok else "vaultline doctor"
 
@@ -82,7 +88,7 @@ class Report:
         if self.offline:
             lines[-1] += " Postgres, XMTP and other services were not tried."
         mend = "mend the failures, then run " if self.next == "vaultline doctor" else ""
-        return "\n".join([*lines, f"Next: {mend}{self.next}"])
+        return "\n".join([*lines, f"Next: {mend}{self.next or 'nothing; the agent answers'}"])
 
 
 def _same(one: Finding, other: Finding) -> bool:

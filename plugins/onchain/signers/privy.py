@@ -41,8 +41,6 @@ def _authorization_key(text: str) -> ec.EllipticCurvePrivateKey:
 
 
 class PrivySettings(Settings):
-    """Privy"""
-
     privy_app_id: str | None = None
     """The Privy app that holds the wallets."""
     privy_app_secret: SecretStr | None = None
@@ -52,7 +50,9 @@ class PrivySettings(Settings):
     privy_wallet_owner_id: str | None = None
     """The id of that key's quorum. Needed to create wallets."""
     privy_wallet_policy_id: str | None = None
-    """The policy put on new wallets. Needed to create wallets if `NODE_ENV` is `production`."""
+    """The policy put on new wallets."""
+    node_env: str | None = None
+    """`production` refuses to create a wallet without that policy. Nothing else reads it."""
     privy_api_url: BaseUrl = "https://api.privy.io"
     """Where Privy's API is."""
 
@@ -80,7 +80,6 @@ class Privy:
 
     def __init__(self, host: Host) -> None:
         self.settings = host.settings(PrivySettings)
-        self._production = host.env.get("NODE_ENV", "").strip() == "production"
         self._http = host.use(Http)
 
     @property
@@ -95,7 +94,7 @@ class Privy:
         owner, policy = self.settings.privy_wallet_owner_id, self.settings.privy_wallet_policy_id
         if not owner:
             raise SettingError("PRIVY_WALLET_OWNER_ID is not set, so no wallet can be created")
-        if self._production and not policy:
+        if self.settings.node_env == "production" and not policy:
             raise SettingError("PRIVY_WALLET_POLICY_ID is not set, and production needs a policy")
         body: dict[str, Any] = {"chain_type": "ethereum", "owner_id": owner}
         if policy:

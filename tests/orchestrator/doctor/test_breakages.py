@@ -165,9 +165,9 @@ async def a_wrong_xmtp_key(clinic):
 
 
 @breaks(DB_KEY, "is encrypted, and no key")
-async def plaintext_chosen_later(clinic):
+async def the_xmtp_key_is_gone(clinic):
     await clinic.install()
-    clinic.env["XMTP_DB_PLAINTEXT_ONLY"] = "true"
+    del clinic.env[DB_KEY]
 
 
 @breaks(DB_KEY, "is not encrypted")
@@ -289,7 +289,8 @@ async def test_a_broken_world_is_named(clinic, how, variable, cause):
     if inspect.isawaitable(breaking := how(clinic)):
         await breaking
 
-    failures = assert_named(await clinic.examine(), clinic.env, variable, cause)
+    report = await clinic.examine()
 
-    assert all(f.fix for f in failures)
+    failures = assert_named(report, clinic.env, variable, cause)
+    assert report.next == "vaultline doctor"
     assert len({f.variable for f in failures if not f.variable.startswith("PRIVY_")}) <= 1

@@ -1,0 +1,16 @@
+import re
+
+from orchestrator import environment, hosting, variables
+from orchestrator.plan import Plan
+from scripts import settings_reference
+
+
+def test_each_default_in_the_example_reads_back_as_that_default(tmp_path):
+    text = re.sub(r"(?m)^# (\w+=)", r"\1", settings_reference.example())
+    (file := tmp_path / ".env").write_text(text)
+    env = environment.read_file(file)
+
+    for kind in variables.classes(hosting.checked_plugins(Plan({}))):
+        assert {names[0] for names in kind.variables().values()} <= env.keys()
+        assert all(field.description for field in kind.model_fields.values()), kind
+        assert dict(kind.read(env, ignored := {})) == dict(kind.read({})) and not ignored
