@@ -1,7 +1,9 @@
 """What the fault runs and benchmarks share: servers on loopback, and users who keep count."""
 
 import asyncio
+import signal
 import statistics
+import sys
 import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -31,6 +33,7 @@ class Rig:
 @contextmanager
 def rig(port=None):
     """Postgres commits durably here, as it would in production."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     with ExitStack() as stack:
         directory = stack.enter_context(open_directory())
         postgres = stack.enter_context(Postgres(directory / "postgres"))

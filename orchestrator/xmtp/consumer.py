@@ -89,13 +89,12 @@ class Consumer:
         self._stream = stream = await mailbox.client.stream(self._ring, self._stream_failed)
         try:
             await self._survey(streaming=False)
-            if not stream.closed.is_set():
-                mailbox.connected.set()
-                mailbox.status.state, mailbox.status.last_started_at = "running", time.time()
-                started.set()
-                for lane in self._lanes.values():
-                    lane.wake()
-                await first_of(stream.closed.wait(), self._survey_slowly())
+            mailbox.connected.set()
+            mailbox.status.state, mailbox.status.last_started_at = "running", time.time()
+            started.set()
+            for lane in self._lanes.values():
+                lane.wake()
+            await first_of(stream.closed.wait(), self._survey_slowly())
             raise Unreachable("the XMTP stream closed")
         finally:
             stream.end()
@@ -136,14 +135,14 @@ class Consumer:
             # Slower with more agents and chats, so that its cost to the worker stays the same.
             seconds = max(
                 shared.plan.xmtp.xmtp_sweep_seconds,
-                0.5 * len(shared.status.agents),
+                len(shared.status.agents),
                 0.02 * len(self.mailbox.sequences),
             )
             wait = Backoff(seconds, seconds).take() + seconds / 4
             await asyncio.sleep(1)
             await pause(self._survey_now, wait - 1)
             self._survey_now.clear()
-            await shared.budget.spend_spare(2 + len(self.mailbox.sequences) // PROBE_BATCH)
+            await shared.budget.spend_spare(4 + len(self.mailbox.sequences) // PROBE_BATCH)
             await self.mailbox.client.sync_welcomes()
             await self._survey(streaming=True)
 

@@ -78,7 +78,11 @@ async def remember(sql, agent_id, chat, role, text, *, sender="", message=None, 
         room=u(chat),
         entity=u(sender.lower()) if sender else agent_id,
         metadata=json.dumps(metadata | ({"messageId": message} if message else {})),
-        role=role, chat=chat, kind=kind, sender=sender, text=text,
+        role=role,
+        chat=chat,
+        kind=kind,
+        sender=sender,
+        text=text,
     )
 
 
@@ -101,7 +105,11 @@ class OldRuntime:
         data, iv, tag = seal(self.master, self.creator, account.key.to_0x_hex())
         await self.sql(
             "insert into creator_xmtp_agents values (:creator, :address, :data, :iv, :tag)",
-            creator=self.creator, address=self.address, data=data, iv=iv, tag=tag,
+            creator=self.creator,
+            address=self.address,
+            data=data,
+            iv=iv,
+            tag=tag,
         )
 
     async def take_lease(self):

@@ -11,7 +11,7 @@ from xmtp_bindings import xmtpv3 as ffi
 
 from bridge import Member
 from orchestrator.xmtp.libxmtp import network as net
-from orchestrator.xmtp.libxmtp.errors import Gone, XmtpError, call, translated
+from orchestrator.xmtp.libxmtp.errors import Gone, Unreachable, XmtpError, call, translated
 from plugins.onchain.signers import Signer
 
 _ffi: Any = ffi  # for its enums, which its own annotations get wrong
@@ -222,17 +222,26 @@ class Client:
     async def stream(
         self, deliver: Callable[[Stored], None], failed: Callable[[], None] = lambda: None
     ) -> Stream:
-        stream = Stream(deliver, failed)
+        """It takes in waiting welcomes first, and follows new chats by itself."""
+        return await self._open(Stream(deliver, failed), None)
+
+    async def _open(self, stream: Stream, consent: Any) -> Stream:
         try:
-            stream.closer = await call(self._conversations.stream_all_messages(stream, None))
-            await call(stream.closer.wait_for_ready(), 60)
+            stream.closer = await call(self._conversations.stream_all_messages(stream, consent))
+            await call(stream.closer.wait_for_ready(), 300)
+            await asyncio.sleep(0)  # a failed start has closed it by now
+            if stream.closed.is_set():
+                raise Unreachable("the XMTP node (XMTP_ENV, XMTP_API_URL) refused a stream")
         except BaseException:
             stream.end()
             raise
         return stream
 
     async def sync_welcomes(self) -> None:
-        await call(self._conversations.sync(), 120)
+        # OpenMLS resolves a backtrace for every welcome. Under Python's frames that blocks for
+        # 100 ms or more, and on libxmtp's own thread it is cached. A stream of no chats runs there.
+        nothing = Stream(lambda _: None, lambda: None)
+        (await self._open(nothing, [_ffi.FfiConsentState.DENIED])).end()
 
     def chats(self) -> list[str]:
         # `list` would rank every stored message. This reads only the table of groups.
