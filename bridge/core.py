@@ -10,7 +10,7 @@ from bridge.errors import Refusal
 from bridge.messages import Replies
 from bridge.parsing import Arg
 from bridge.plugin import Action, Plugin
-from bridge.turn import PREVIEWED, PROPOSALS, Turn
+from bridge.turn import PROPOSALS, Turn
 
 plugin = Plugin(
     "core",
@@ -39,10 +39,6 @@ async def ping(turn: Turn, word: str = "") -> str:
     return f"pong {word}".rstrip()
 
 
-async def _has_previewed(turn: Turn) -> bool:
-    return bool(await turn.state(PREVIEWED).get(turn.chat.id))
-
-
 async def _take(turn: Turn, code: str | None) -> tuple[Action, dict[str, Any]] | None:
     proposals = turn.state(PROPOSALS)
     proposal = await proposals.get(turn.seat)
@@ -66,11 +62,9 @@ async def confirm(turn: Turn, code: str) -> Replies:
     """
     gate.require_fresh(turn)
     if not (taken := await _take(turn, code)):
-        if turn.chat.is_group and not await _has_previewed(turn):
-            return None  # the code is another agent's, and that one answers
         raise Refusal(
-            "I hold nothing of yours under that code, so nothing was done by me. "
-            "It may be mistyped, used, replaced or expired. Check /tx before you pay again."
+            "Nothing of yours here is waiting with me for that code, so nothing was done by me. "
+            "It may be mistyped, used, replaced or expired."
         )
     action, args = taken
     await gate.require_role(turn, action.role)

@@ -28,7 +28,6 @@ from bridge.text import storable
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Settings)
-PREVIEWED = "core.previewed"
 PROPOSALS = "core.proposals"
 _CODE_LETTERS = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"  # none that look alike
 _CODE = re.compile(rf"\bOK[2-9][{_CODE_LETTERS}]{{5}}\b", re.IGNORECASE)
@@ -188,7 +187,6 @@ class Turn(Context):
         )
         proposal = {"action": action.name, "args": dict(args), "code": code}
         self.state(PROPOSALS).set(self.seat, proposal, seconds=seconds)
-        self.state(PREVIEWED).set(self.chat.id, True, seconds=86_400)
         span = f"{seconds // 60} minutes" if seconds >= 120 else f"{seconds} seconds"
         return Text(
             f"{preview}\n\nTo go ahead, send /confirm {code} within {span}. Or /cancel.",

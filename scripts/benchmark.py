@@ -91,6 +91,10 @@ async def peer(options, rig):
             trips[side] += await round_trips(talks[side][0], 40)
             before = cpu_seconds(pids[side])
             rates[side].append(await rate(talks[side], 15))
+            print(
+                f"{side}: {statistics.median(trips[side][-40:]):.1f} ms, {rates[side][-1]:.0f}/s",
+                file=sys.stderr,
+            )
             await asyncio.sleep(2.5)
             cpu[side].append((cpu_seconds(pids[side]) - before) / 300 * 1000)
     for side in sides:
