@@ -32,7 +32,7 @@ async def pay(
     recipient: An address, an ENS name or a Basename, exactly as the sender gave it.
     """
     account, tokens = sender_wallet(turn), turn.use(Tokens)
-    paid = await tokens.find(token)
+    paid = await tokens.unit_of(amount, token)
     payee = await turn.use(Names).recipient(recipient)
     if payee.address == account:
         raise Refusal(f"{payee.label} is your own wallet, so there is nothing to pay.")

@@ -52,7 +52,8 @@ def _shown(item: Transfer) -> str:
     lines += item.simulated.splitlines()
     lines += [f"{'In a block' if h in item.hashes else 'Signed'}: {h}" for h in item.signed]
     lines += filter(None, [item.outcome])
-    return "\n  ".join([f"#{item.number} {item.state}: {item.plan.summary}", *lines])
+    head = f"#{item.number} {item.state}: {item.plan.summary}"
+    return "\n  ".join([*head.splitlines(), *lines])
 
 
 @app.command("list")
@@ -89,7 +90,7 @@ def freeze(reason: Annotated[str, typer.Option(help="A note for other operators.
         await signing.freeze(host.db, clean(reason, 200))
         print("Frozen. What is not signed yet will fail. `vaultline tx unfreeze` ends this.")
         for item in await transfers.select(host.db, "state in ('signed', 'broadcast')"):
-            print(f"#{item.number} was signed before, and may still be mined: {item.plan.summary}")
+            print(f"#{item.number} was signed before, and may still be mined: {item.plan.title}")
 
     with_host(work)
 

@@ -26,4 +26,5 @@ async def deliver(job: Job) -> None:
 async def ended(job: Job) -> None:
     if not job.args["mined"]:
         details = {name: job.args[name] for name in ("vault", "transaction")}
-        alert(job, "critical", f"Failed: {job.args['summary']}", **details)
+        end = "Outcome unknown" if job.args["mined"] is None else "Failed"
+        alert(job, "critical", f"{end}: {job.args['summary']}", **details)

@@ -73,10 +73,12 @@ async def _run(job: Job, action: Action) -> str:
     api = job.use(Api)
     if not await api.update(action.id, "executing"):
         return "it was claimed already, so I did not run it"
+    end = "failed"
     try:
         result = await api.execute(action)
     except SourceFailed as failure:
         if failure.maybe_done and action.kind not in _REPEATABLE:
+            end = "outcome unknown"  # 4626 has no such status, and only `failed` stops its retries
             result = Result(error=f"{failure} It may have run, so it is not tried again.")
         else:
             result = Result(retryable=True, error=str(failure))
@@ -90,8 +92,8 @@ async def _run(job: Job, action: Action) -> str:
             words = f'"{cause}" It can be run again in {delay} s'
             await api.update(action.id, "retry", error=cause, retryDelaySeconds=delay)
         else:
-            words = f'failed: "{cause}"'
-            alert(job, "warning", f"Action {_name(action)} failed", vault=job.args["vault"])
+            words = f'{end}: "{cause}"'
+            alert(job, "warning", f"Action {_name(action)}: {end}", vault=job.args["vault"])
             await api.update(action.id, "failed", error=cause)
     except SourceFailed as failure:
         words += f". That is not recorded: {failure}"

@@ -30,6 +30,10 @@ def parse_number(text: str) -> Fraction:
     if not (_PLAIN.fullmatch(text) or _GROUPED.fullmatch(text)):
         if re.fullmatch(r"[0-9.,]*,[0-9.,]*", text):
             raise ValueError("I cannot tell what that comma means. Write it like 1000.50.")
+        if re.fullmatch(r"[0-9.,]+[kKmM]", text):
+            raise ValueError(f"Write {text} out in digits.")
+        if joined := re.fullmatch(r"([0-9.,]+)([A-Za-z]{3,10})", text):
+            raise ValueError(f"Put a space before the token: {joined[1]} {joined[2]}.")
         raise ValueError("An amount is a number such as 12.5, or $20, 50% or all.")
     if not (number := Fraction(text.replace(",", ""))):
         raise ValueError("The amount must be more than zero.")

@@ -8,6 +8,7 @@ from plugins.onchain.abi import Function
 _BALANCE = "the balance is too low"
 _ALLOWANCE = "the token is not approved for that amount"
 _PRICE = "the price moved past the slippage limit"
+_TOO_LITTLE = "the wallet would get less than the minimum"
 _LATE = "the deadline has passed"
 _TRANSFER = "a token transfer failed, as happens with a low balance or a token that takes a fee"
 _MESSAGES = {
@@ -47,6 +48,9 @@ _ERRORS = {
     "TransferFromFailed()": _TRANSFER,
     "TransferFailed()": _TRANSFER,
     "TransactionDeadlinePassed()": _LATE,
+    "BalanceTooLow()": _TOO_LITTLE,
+    "InsufficientToken()": _TOO_LITTLE,
+    "InsufficientETH()": _TOO_LITTLE,
     "V2TooLittleReceived()": _PRICE,
     "V3TooLittleReceived()": _PRICE,
     "V4TooLittleReceived(uint256,uint256)": _PRICE,
@@ -57,6 +61,7 @@ _PANICS = {
     0x12: "the contract divided by zero",
 }
 _ERROR = Function[None]("Error(string)")
+_IN_ROUTER = Function[None]("ExecutionFailed(uint256,bytes)")
 _PANIC = Function[None]("Panic(uint256)")
 
 
@@ -67,6 +72,8 @@ def _by_selector() -> dict[bytes, str]:
 
 def explain(data: bytes) -> str:
     """A clause such as `the balance is too low`. A contract's own words are quoted as data."""
+    if wrapped := _IN_ROUTER.arguments(data):
+        data = wrapped[1]
     if message := _ERROR.arguments(data):
         return _MESSAGES.get(message[0]) or f'the contract says "{clean(message[0], 100)}"'
     if panic := _PANIC.arguments(data):

@@ -80,6 +80,11 @@ def minimum(steps: Sequence[Command], account: str) -> int:
     return total
 
 
+def balance_floor(token: Token, account: str, units: int) -> Command:
+    """A last command that reverts them all unless the account then holds `units` of an ERC-20."""
+    return 0x0E, abi.encode("address,address,uint256", account, token.address, units)
+
+
 def _v4_minimum(data: bytes) -> tuple[str | None, int]:
     recipient, least = None, 0
     for action, params in zip(*abi.decode("bytes,bytes[]", data), strict=True):

@@ -68,6 +68,14 @@ class Tokens:
             raise Refusal(f"{checksum(address)} is not a token on {book.name}.")
         return token
 
+    async def unit_of(self, amount: Amount, text: str) -> Token:
+        """The token named after an amount. In `$5 to alice.eth`, that place holds the `to`."""
+        if text.lower() not in ("to", "for", "into"):
+            return await self.find(text)
+        if amount.kind != "dollars":
+            raise Refusal("Which token? Name it after the amount, as in 5 USDC.")
+        return await self.find("USDC")
+
     async def at(self, address: str) -> Token | None:
         """The token at an address, or None if there is none."""
         address = address.lower()

@@ -64,6 +64,11 @@ async def chat_vault(context: Context, chat: Chat) -> Vault | None:
     return found[0] if found else None
 
 
+def out_of_sight(chat: Chat) -> bool:
+    """A private chat that is mapped to a vault's group, whose members would not see it spend."""
+    return bool(chat.vault_group) and not chat.is_group
+
+
 async def vault_at(context: Context, address: str) -> Vault | None:
     where = "where lower(v.vault_address) = :address"
     found = await _load(context.host, context.agent, where, address=address.lower())

@@ -24,7 +24,7 @@ from plugins.swap.settings import SwapSettings, plugin
 from plugins.swap.trading_api import NAME, from_api
 
 Sold = Annotated[str, Arg("TOKEN", after=("of",))]
-Bought = Annotated[str, Arg("TOKEN", after=("to", "for"))]
+Bought = Annotated[str, Arg("TOKEN", after=("to", "for", "into"))]
 _MAX_SLIPPAGE = Fraction(20, 100)
 
 
@@ -36,7 +36,7 @@ async def swap_quote(turn: Turn, amount: Amount, sell: Sold, buy: Bought) -> str
     sell: The token to sell: a symbol such as USDC or ETH, or an address.
     buy: The token to get.
     """
-    sold, bought = await _tokens(turn, sell, buy)
+    sold, bought = await _tokens(turn, amount, sell, buy)
     if amount.is_share:
         units = await turn.use(Tokens).spendable(amount, sold, sender_wallet(turn))
     else:
@@ -75,7 +75,7 @@ async def swap(
         the sender names one.
     """
     account, allowed = sender_wallet(turn), _slippage(turn, slippage)
-    sold, bought = await _tokens(turn, sell, buy)
+    sold, bought = await _tokens(turn, amount, sell, buy)
     units = await turn.use(Tokens).spendable(amount, sold, account)
     order = Order(sell=sold, buy=bought, units=units, slippage=allowed, account=account)
     offers, notes = await _offers(turn, order)
@@ -89,9 +89,9 @@ async def swap(
     return await _request(turn, order, best, notes)
 
 
-async def _tokens(turn: Turn, sell: str, buy: str) -> tuple[Token, Token]:
+async def _tokens(turn: Turn, amount: Amount, sell: str, buy: str) -> tuple[Token, Token]:
     tokens = turn.use(Tokens)
-    pair = await tokens.find(sell), await tokens.find(buy)
+    pair = await tokens.unit_of(amount, sell), await tokens.find(buy)
     for token in pair:
         turn.settings(SwapSettings).require_token(token.address, token.label)
     return pair

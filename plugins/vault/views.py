@@ -61,7 +61,7 @@ async def vault_status(turn: Turn, vault: Named = "") -> str:
     return "\n".join([*facts, earned, f"Your position: {position}"])
 
 
-@plugin.command()
+@plugin.command(aliases=["vault balance"])
 async def vault_position(turn: Turn, vault: Named = "") -> str:
     """Show what you hold in a vault, and how much you can withdraw now.
 

@@ -7,14 +7,17 @@ from plugins.onchain import Amount, Chain, Names, Tokens, Who, checksum, custody
 from plugins.onchain.custody import freeze, transfers
 from plugins.onchain.custody.jobs import links
 from plugins.onchain.tokens import transfer_call
-from plugins.onchain.vaults import bound_vault, chat_vault, has_vault, require_chain
+from plugins.onchain.vaults import bound_vault, chat_vault, has_vault, out_of_sight, require_chain
 
 plugin = Plugin("wallet", "Pay from the vault's agent wallet.")
 
 
 @plugin.command(role=Role.ADMIN, effect=Effect.PROPOSES)
 async def send(
-    turn: Turn, amount: Amount, token: str, recipient: Annotated[Who, Arg(after=("to",))]
+    turn: Turn,
+    amount: Amount,
+    token: Annotated[str, Arg(after=("of",))],
+    recipient: Annotated[Who, Arg(after=("to",))],
 ) -> Text:
     """Pay from the vault's agent wallet, not from your own.
 
@@ -23,10 +26,10 @@ async def send(
     recipient: An address, ENS name or Basename.
     """
     vault = await bound_vault(turn)
-    if turn.chat.vault_group and not turn.chat.is_group:
+    if out_of_sight(turn.chat):
         raise Refusal("/send works only in a group, where the others can see it.")
     require_chain(turn, vault)
-    paid = await turn.use(Tokens).find(token)
+    paid = await turn.use(Tokens).unit_of(amount, token)
     if not (paid.is_native or paid.is_dollar):
         raise Refusal("/send pays in USDC or ETH only.")
     to = await turn.use(Names).recipient(recipient)
@@ -55,6 +58,6 @@ async def tx(turn: Turn) -> str:
         lines.append(f"Agent wallet: {checksum(wallet.address)}")
     for item in found:
         when = f"{item.created_at:%d %b %H:%M} UTC"
-        lines.append(f"#{item.number} {item.state}, {when}: {item.plan.summary}")
+        lines.append(f"#{item.number} {item.state}, {when}: {item.plan.title}")
         lines += filter(None, [item.outcome, *links(turn.use(Chain).book, item)])
     return "\n".join(lines if found else [*lines, "No transfers in this chat yet."])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from bridge import Refusal, Replies, Role, Turn
 from plugins.onchain import Chain, Token, custody, sender_wallet, simulate, wallet_request
-from plugins.onchain.vaults import Vault, chat_vault, require_bound
+from plugins.onchain.vaults import Vault, chat_vault, out_of_sight, require_bound
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +19,8 @@ class Purse:
 
 
 async def find_purse(turn: Turn) -> Purse:
-    if not (vault := await chat_vault(turn, turn.chat)):
+    vault = await chat_vault(turn, turn.chat)
+    if not vault or out_of_sight(turn.chat):
         return Purse(sender_wallet(turn))
     require_bound(turn, vault)
     if await turn.role() < Role.ADMIN:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from bridge import Refusal, Replies, Turn, WalletCall
-from plugins.onchain import Chain, Token, checksum, custody, router
+from plugins.onchain import Chain, Token, Tokens, checksum, custody, router
 from plugins.onchain.amounts import format_percent
 from plugins.zora.api import Zora
 from plugins.zora.purse import Purse, offer
@@ -54,6 +54,11 @@ async def trade(
         raise Refusal(f"Zora sent a call to {checksum(target)} that is no swap on a router I know.")
     if found.call.value != (units if sell.is_native else 0):
         raise Refusal("Zora sent a call that takes another amount of ETH than asked, so I stopped.")
+    if router.minimum(steps, purse.address) + len(steps) < least:
+        if buy.is_native:
+            raise Refusal("Zora sent a swap with too low a minimum, so I stopped.")
+        held = await turn.use(Tokens).balance(buy, purse.address)
+        steps.append(router.balance_floor(buy, purse.address, held + least))
     deadline = await router.deadline(chain)
     summary = f"Swap {sell.show(units)} for about {buy.about(found.quote.amount_out)} on Zora"
     data = router.calldata(steps, deadline)
@@ -66,8 +71,6 @@ async def trade(
         f"Price impact: {'unknown' if impact is None else 'about ' + format_percent(impact)}",
         *notes,
     ]
-    if router.minimum(steps, purse.address) + len(steps) < least:
-        lines.insert(1, "Warning: I cannot find that minimum in Zora's call, so it may not hold.")
     plan = custody.Plan(
         kind=kind,
         summary=summary,

@@ -26,7 +26,8 @@ async def test_a_payment_to_a_name_shows_its_full_address(user, chain, bob):
                 From your own wallet {user.address} on Devnet
                 Simulated: -1,000.5 USDC
     """)
-    await user.do("/pay $20 of USDC bob.eth")
+    await user.do("/pay $15 of USDC bob.eth")
+    await user.do("/pay $5 to bob.eth")
     assert chain.balance("USDC", bob) == 20 * USDC
 
 

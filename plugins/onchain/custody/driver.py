@@ -199,10 +199,10 @@ class Driver:
         await transfers.settle(self._db, transfer, state, reason, hash=hash, refund=not done)
 
     async def _lose(self, transfer: Transfer, flight: Flight) -> bool:
-        """The RPC's word is all we have for this, so the caps keep the amount."""
+        """An RPC can lack the receipt of a mined transaction, so the caps keep the amount."""
         reason = (
-            f"The wallet's nonce {flight.nonce} was used, and I find no receipt of mine: something "
-            "else seems to sign with this key. Look the wallet up before you ask again."
+            f"It may have gone through: the wallet's nonce {flight.nonce} is used, but my RPC has "
+            "no receipt of mine. Look the wallet up before you ask again."
         )
         await transfers.settle(self._db, transfer, "failed", reason)
         return True

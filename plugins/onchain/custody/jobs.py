@@ -10,11 +10,12 @@ from plugins.onchain.custody.transfers import UNDER_WAY, Transfer
 from plugins.onchain.vaults import on_behalf
 
 _SLOW_SECONDS = 180
+_ENDS = {"mined": "Done", "failed": "Failed", "unknown": "Outcome unknown"}
 
 
 def links(book: Book, transfer: Transfer) -> list[str]:
-    """Its mined transactions, and while it waits the newest that is signed."""
-    waiting = transfer.signed[-1:] if transfer.state in UNDER_WAY else []
+    """Its mined transactions, and the newest that is signed if that has no outcome."""
+    waiting = transfer.signed[-1:] if transfer.state in (*UNDER_WAY, "unknown") else []
     return [book.link(hash) for hash in dict.fromkeys([*transfer.hashes, *waiting])]
 
 
@@ -23,7 +24,7 @@ async def follow(job: Job) -> None:
     transfer = await job.use(Driver).advance(job.key)
     if not transfer or transfer.announced or not transfer.confirmed_at:
         return
-    title = f"#{transfer.number}: {transfer.plan.summary}"
+    title = f"#{transfer.number}: {transfer.plan.title}"
     seen = links(job.use(Chain).book, transfer)
     if transfer.state in UNDER_WAY:
         if transfer.age > _SLOW_SECONDS:
@@ -31,11 +32,11 @@ async def follow(job: Job) -> None:
             job.post(transfer.chat, "\n".join(lines), key=f"transfer/{transfer.id}/slow")
         job.defer(follow, key=job.key, delay=min(30, max(1, transfer.idle / 10)))
         return
-    mined = transfer.state == "mined"
-    lines = [f"{'Done' if mined else 'Failed'}, {title}", transfer.outcome or "", *seen]
+    lines = [f"{_ENDS[transfer.state]}, {title}", transfer.outcome or "", *seen]
     job.post(transfer.chat, "\n".join(filter(None, lines)), key=f"transfer/{transfer.id}")
     if (then := transfer.plan.then) and (task := job.host.registry.tasks.get(then[0])):
         last = transfer.hashes[-1] if transfer.hashes else None
+        mined = None if transfer.state == "unknown" else transfer.state == "mined"
         job.defer(task, {**then[1], "mined": mined, "transaction": last}, key=transfer.id)
 
     async def announced(tx: Transaction) -> None:

@@ -26,14 +26,15 @@ class Plan:
     """
 
     kind: str  # the command, such as `coin buy`. Its first word has a cooldown.
-    summary: str
+    summary: str  # a line, and under it any terms that only the preview needs
     calls: Sequence[WalletCall]
     spends: Mapping[str, int] = field(default_factory=dict)
     receives: Mapping[str, int] = field(default_factory=dict)
     recipient: str | None = None  # of a plain payment; otherwise the targets are what is called
     outside: bool = True  # the calldata is not ours, so it is never signed unsimulated
     optional: int = 0  # how many of the last calls may fail
-    # A task's name and arguments. It is deferred at the end, with `mined` and `transaction` added.
+    # A task's name and arguments. It is deferred at the end, with `transaction` and `mined` added.
+    # `mined` is None if the outcome is unknown.
     then: tuple[str, Mapping[str, Any]] | None = None
 
     def __post_init__(self) -> None:
@@ -44,6 +45,10 @@ class Plan:
             if any(units < 0 for units in bounds.values()):
                 raise ValueError(f"{name} cannot be negative")
             object.__setattr__(self, name, bounds)
+
+    @property
+    def title(self) -> str:
+        return self.summary.partition("\n")[0]
 
     @property
     def required(self) -> int:

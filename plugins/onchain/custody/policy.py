@@ -8,8 +8,8 @@ from fractions import Fraction
 from typing import Any
 
 from bridge import Host, Refusal, Sql, Transaction
-from plugins.onchain.addresses import checksum
-from plugins.onchain.book import Token
+from plugins.onchain.addresses import NATIVE, checksum
+from plugins.onchain.book import ETH, Token
 from plugins.onchain.chain import Chain
 from plugins.onchain.custody.plan import Plan
 from plugins.onchain.custody.settings import TransferSettings
@@ -49,11 +49,18 @@ def charges(host: Host, plan: Plan) -> list[Charge]:
             continue
         else:
             raise Refusal("An agent wallet pays only in USDC or ETH, which have caps.")
-        if units > (most := to_units(each, token.decimals)):
-            raise Refusal(f"That is over the cap of {token.show(most)} for one transfer.")
-        if units:
-            found.append(Charge(budget, token, units, to_units(daily, token.decimals)))
-    return found
+        found.append(_charge(budget, token, units, each, daily))
+    # Other tokens have no price of their own, so a sale counts as the ETH that it must bring.
+    # Its budget is apart, so that a day's buying never blocks the way out.
+    proceeds = plan.receives.get(NATIVE, 0)
+    found.append(_charge("sale eth", ETH, proceeds, limits.trade_max_eth, limits.trade_daily_eth))
+    return [charge for charge in found if charge.units]
+
+
+def _charge(budget: str, token: Token, units: int, each: Decimal, daily: Decimal) -> Charge:
+    if units > (most := to_units(each, token.decimals)):
+        raise Refusal(f"That is over the cap of {token.show(most)} for one transfer.")
+    return Charge(budget, token, units, to_units(daily, token.decimals))
 
 
 async def check(db: Sql, host: Host, vault: str, plan: Plan) -> list[tuple[Charge, int]]:

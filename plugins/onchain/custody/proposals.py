@@ -14,7 +14,6 @@ from plugins.onchain.custody.jobs import follow
 from plugins.onchain.custody.plan import Plan, vet
 from plugins.onchain.custody.transfers import PROPOSAL_SECONDS
 from plugins.onchain.custody.wallets import KEEPER, Wallet, signer_of
-from plugins.onchain.simulation import describe_changes
 from plugins.onchain.tokens import Tokens
 from plugins.onchain.vaults import Vault, bound_vault, require_bound, require_chain
 
@@ -38,9 +37,7 @@ async def rehearse(context: Context, vault: Vault, wallet: Wallet, plan: Plan) -
             for index, call in enumerate(plan.calls, 1)
         ]
     lines.append(await found.summary(tokens))
-    if least := {token: units for token, units in plan.receives.items() if units > 1}:
-        lines.append(f"At least: {await describe_changes(tokens, least)}")
-    return "\n".join([*lines, f"Network fee: about {ETH.about(offer.most)} or less"])
+    return "\n".join([*lines, f"Network fee: up to {ETH.about(offer.most)}, unless fees rise"])
 
 
 async def _prepare(context: Context, vault: Vault, wallet: Wallet, plan: Plan) -> str:

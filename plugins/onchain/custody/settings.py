@@ -25,9 +25,9 @@ class TransferSettings(Settings):
     send_daily_eth: Limit = Decimal(5)
     """The most ETH in such transfers for one vault in a day."""
     trade_max_eth: Limit = Decimal(10)
-    """The most ETH in one trade, such as `/coin buy`."""
+    """The most ETH that one `/coin buy` spends, or one `/coin sell` brings."""
     trade_daily_eth: Limit = Decimal(10)
-    """The most ETH in trades for one vault in a day."""
+    """The most ETH in a vault's buys in a day, and again in its sales."""
     transfer_allowed_targets: frozenset[str] = frozenset()
     """If set, the only addresses that an agent wallet may pay or call, with commas between."""
     transfer_cooldown_seconds: Annotated[int, Field(ge=0)] = 60

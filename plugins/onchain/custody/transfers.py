@@ -18,7 +18,9 @@ _SELECT = """
            array(select hash from vaultline.transfer_calls
                  where transfer = t.id and hash is not null order by call) as hashes,
            array(select hash from vaultline.transfer_signatures
-                 where transfer = t.id order by call, attempt) as signed
+                 where transfer = t.id order by call, attempt) as signed,
+           exists(select from vaultline.transfer_calls
+                  where transfer = t.id and hash is null) as has_no_receipt
     from vaultline.transfers t"""
 
 
@@ -43,7 +45,7 @@ class Transfer:
     confirmed_by: str | None
     confirmed_at: datetime | None
     created_at: datetime
-    state: str  # as stored, or `expired`
+    state: str  # as stored, or `expired` or `unknown`
     version: int
     done: int
     cancelling: bool
@@ -73,13 +75,17 @@ class Flight:
 
 
 def _transfer(row: Any) -> Transfer:
-    expired = row.state == "proposed" and row.idle > PROPOSAL_SECONDS
+    state = row.state
+    if state == "proposed" and row.idle > PROPOSAL_SECONDS:
+        state = "expired"
+    elif state == "failed" and row.has_no_receipt:  # it was signed, so it may have been mined
+        state = "unknown"
     made: dict[str, Any] = {
         "id": str(row.id),
         "chat": Chat(id=row.chat, **row.reply_to),
         "wallet": Wallet(row.wallet, row.signer),
         "plan": Plan.restore(row.plan),
-        "state": "expired" if expired else row.state,
+        "state": state,
         "created_at": row.created_at.astimezone(UTC),
         "idle": float(row.idle),
         "age": float(row.age),

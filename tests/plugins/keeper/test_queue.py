@@ -27,7 +27,7 @@ async def test_an_action_whose_reply_is_lost_is_not_run_afresh(funds, keepr_api)
     kit = await funds.kit(keeper.plugin, **keepr_api.env)
     rebalance = keepr_api.add(funds.vault, "strategy.charm.rebalance")
     keepr_api.drop(path="execute")
-    assert "may have run" in await funds.run(kit, "/cre queue")
+    assert "rebalance: outcome unknown" in await funds.run(kit, "/cre queue")
     assert keepr_api.ran == [1] and rebalance["status"] == "failed"
 
     keepr_api.add(funds.vault)

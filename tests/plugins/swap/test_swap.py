@@ -30,6 +30,10 @@ async def test_a_quote_takes_the_best_tier_for_its_size(user):
         agent:  ... Price impact: 0.99% Route: Uniswap v3, 0.3% pool
         member: /swap quote $1000 of USDC WBTC
         agent:  ... Route: Uniswap v3 through WETH, 0.05% and 0.3% pools
+        member: /swap quote $10 for eth
+        agent:  10 USDC gets about ... ETH on Devnet ...
+        member: /swap quote 10 usdc into eth
+        agent:  10 USDC gets about ... ETH on Devnet ...
         member: /swap quote 5000 ETH USDC
         agent:  ... Price impact: 33.27%, above the limit of 5% ...
     """)

@@ -39,7 +39,7 @@ async def test_a_deposit_and_a_withdrawal_as_the_user_sees_them(user, chain):
                 Share price: 2 USDC
                 Recent yield: unknown, as ...
                 Your position: 301 USDC (150.5 shares)
-        member: /vault position
+        member: /vault balance
         agent:  Your position in Demo Vault
                 {user.address} holds 150.5 shares
                 Worth: 301 USDC

@@ -2,8 +2,9 @@ import re
 
 import pytest
 from eth_abi import encode
+from web3.exceptions import ContractLogicError
 
-from bridge import Sender
+from bridge import Chat, Sender
 from plugins import zora
 from tests.support.funds import MEMBER
 from tests.support.trade_apis import ZERO, ZoraApi
@@ -102,9 +103,8 @@ async def test_zoras_calls_are_bounded(user, api, coin, chain):
     for api.twist, cause in [
         ({"to": usdc.address}, "no swap on a router I know"),
         ({"value": 2 * ETHER}, "another amount of ETH"),
-        ({"recipient": OTHER}, "gives the wallet less"),
+        ({"recipient": OTHER}, "would get less than the minimum"),
         ({"then": [take]}, "takes more from the wallet"),
-        ({"least": 0}, "cannot find that minimum"),
     ]:
         assert cause in await user.say(f"/coin buy {coin} 1")
     api.twist = {}
@@ -112,6 +112,19 @@ async def test_zoras_calls_are_bounded(user, api, coin, chain):
     assert "too little liquidity" in await user.say(f"/coin buy {usdc.address} 1")
     api.fail(200, {"success": "false", "error": "Try later", "errorType": "UNKNOWN"}, times=2)
     assert await user.say(f"/coin buy {coin} 1") == 'Zora refused: "Try later".'
+
+
+async def test_the_minimum_holds_where_zoras_call_has_none(user, api, coin, chain):
+    api.twist = {"least": 0}
+    await user.do(f"/coin buy {coin} 1")
+    assert "too low a minimum" in await user.say(f"/coin sell {coin} all")
+    stale = await user.ask(f"/coin buy {coin} 1")
+    rival = api.v4.execute([api.v4.swap(ZERO, coin, 5 * ETHER, 0, OTHER)])
+    chain.send({"to": api.v4.router.address, "data": rival, "value": 5 * ETHER})
+    (call,) = stale.calls
+    sent = {"from": user.address, "to": api.v4.router.address, "data": call.data, "value": ETHER}
+    with pytest.raises(ContractLogicError, match=chain.w3.keccak(text="BalanceTooLow()")[:4].hex()):
+        chain.w3.eth.call(sent)
 
 
 async def test_creating_coins(user, api, chain):
@@ -145,8 +158,14 @@ async def test_a_vaults_group_trades_from_the_agent_wallet(funds, api, coin, cha
     await kit.confirm(preview)
     await funds.finish(kit)
     assert chain.balance(coin, funds.wallet) == quoted
-    await funds.run(kit, f"/coin sell {coin} 50%")
+    private = Chat(id="t:1", vault_group="group")
+    assert (await kit.say("/coin balance", chat=private)).startswith("Your wallet")
+    strict = await funds.kit(zora.plugin, **api.env, TRADE_MAX_ETH="0.6", TRADE_DAILY_ETH="0.7")
+    assert "over the cap of 0.6 ETH" in await strict.say(f"/coin sell {coin} all")
+    posted = await funds.run(strict, f"/coin sell {coin} 50%")
+    assert posted.startswith("Done, #2: Swap") and "slippage" not in posted
     assert chain.balance(coin, funds.wallet) == quoted - quoted // 2
+    assert "daily cap of 0.7 ETH" in await strict.say(f"/coin sell {coin} all")
     await funds.run(kit, "/coin create Club CLUB ipfs://bafy ZORA")
     assert await funds.states() == ["mined"] * 3
 

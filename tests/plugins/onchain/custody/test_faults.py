@@ -160,7 +160,7 @@ async def test_a_freeze_stops_rebroadcasts_and_bumps_but_not_the_watch(pending, 
     assert "Done" in await funds.finish(pending)
 
 
-async def test_a_revert_gives_the_cap_back_and_a_strangers_nonce_does_not(pending, funds, chain):
+async def test_a_revert_gives_the_cap_back_and_a_lost_receipt_is_unknown(pending, funds, chain):
     usdc = chain.token("USDC")
     code = chain.rpc("eth_getCode", usdc.address, "latest")
     chain.rpc("anvil_setCode", usdc.address, "0x60006000fd")
@@ -170,12 +170,19 @@ async def test_a_revert_gives_the_cap_back_and_a_strangers_nonce_does_not(pendin
 
     await pending.confirm(await pending.say(SEND))
     await pending.run_jobs()
-    chain.rpc("anvil_dropAllTransactions")
-    chain.rpc("anvil_setNonce", funds.wallet, "0x2")
+    chain.rpc("evm_mine")
+
+    async def unindexed(forward, body):
+        return {"jsonrpc": "2.0", "id": body["id"], "result": None}
+
+    funds.rpc.on["eth_getTransactionReceipt"] = unindexed
     await pending.run_jobs()
     assert await pending.run_jobs() == []  # the receipt may only be late
     await funds.db.rows("update vaultline.transfer_calls set taken_at = now() - interval '1 hour'")
-    assert "Look the wallet up" in await funds.finish(pending) and await spent(funds) == 1
+    posted, listed = await funds.finish(pending), await pending.say("/tx")
+    assert posted.startswith("Outcome unknown, #2") and paid(chain) == await spent(funds) == 1
+    assert (await transfers.select(funds.db, "true"))[0].signed[0] in posted
+    assert "#2 unknown" in listed and "#1 failed" in listed
 
 
 async def test_a_block_that_the_chain_lost_is_made_good_before_the_next(kit, funds, chain):
