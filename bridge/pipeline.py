@@ -156,7 +156,9 @@ class Pipeline:
         for rule in (rule for plugin in plugins for rule in plugin.rules):
             if (replies := await contained(rule(turn), 2, rule.__name__)) is not None:
                 return replies
-        greeting = turn.text.lower().rstrip("!. ") in _GREETINGS
+        greeting = turn.text.lower().rstrip("!. ") in _GREETINGS and not self._mind.can_talk(
+            turn.agent
+        )
         if not turn.text or (greeting and not await turn.history(1)):
             return help.menu(turn, f"Hi, I am {turn.agent.name}.")
         return await self._mind.answer(turn)
@@ -206,7 +208,7 @@ def _memory(reading: _Reading, replies: list[Reply]) -> list[Memory]:
             address=turn.sender.address,
             message_id=turn.message.id,
             text=hide_codes(text),
-            is_command=reading.line is not None,
+            is_command=reading.line is not None and not (command and command.name == "ai"),
             created_at=datetime.now(UTC) if index else turn.message.sent_at,
         )
         for index, text in enumerate(texts)

@@ -1,6 +1,7 @@
 """The `vaultline` command. Each subcommand is the `app` of the module with its name."""
 
 import importlib
+import io
 import sys
 from typing import Any
 
@@ -69,6 +70,8 @@ def _root(
 
 def main() -> None:
     """Run the command. A fault that the operator can mend is one line, not a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name may not fit the locale
     try:
         typer.main.get_command(app)(prog_name="vaultline")
     except Exception as error:

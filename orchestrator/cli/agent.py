@@ -56,10 +56,12 @@ def add(
 
     async def work(host: Host) -> tuple[agents.AgentRow, bool]:
         keyring = master_keyring(host.settings(settings.KeySettings))
+        called = name
         if character:
             from orchestrator.cli.character import apply_character, read_character
 
             loaded = read_character(character, host)
+            called = name or loaded.character.name
         rows = await agents.load(host.db, Plan(host.env))
         old = next((row for row in rows if row.address == address or row.id == creator), None)
         if old and (old.listed or (import_key and old.address != address)):
@@ -67,8 +69,8 @@ def add(
         if name and any(row.listed and (row.name or "").lower() == name.lower() for row in rows):
             raise VaultlineError(f"there is already an agent named {name}")
         if old:
-            await agents.set_listed(host.db, old.id, True, name)
-        agent = old.id if old else await agents.insert(host.db, keyring, key, creator, name)
+            await agents.set_listed(host.db, old.id, True, called)
+        agent = old.id if old else await agents.insert(host.db, keyring, key, creator, called)
         if character:
             await apply_character(host, agent, loaded)
         return await agents.find_row(host, agent), old is not None

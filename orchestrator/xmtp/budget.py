@@ -30,7 +30,9 @@ class _Bucket:
         self._level -= count
 
     def empty(self) -> None:
-        self._level = min(self._level, 0)
+        # A whole minute, since the hosted node refills in whole minutes.
+        self.delay(1, 0)
+        self._level = min(self._level, -61 * self._rate)
 
 
 class Budget:
