@@ -14,3 +14,8 @@ def test_each_default_in_the_example_reads_back_as_that_default(tmp_path):
         assert {names[0] for names in kind.variables().values()} <= env.keys()
         assert all(field.description for field in kind.model_fields.values()), kind
         assert dict(kind.read(env, ignored := {})) == dict(kind.read({})) and not ignored
+
+
+def test_the_page_and_the_example_are_current():
+    for path, write in settings_reference.FILES.items():
+        assert path.read_text("utf-8") == write(), "run: uv run scripts/settings_reference.py"

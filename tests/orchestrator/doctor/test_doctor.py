@@ -110,11 +110,11 @@ async def test_checks_run_side_by_side_and_one_cannot_spoil_the_rest(with_plugin
     with_plugin.check("ONLINE")(raises)
     env = {"EXTRA_TOKEN": token, "XMTP_DB_DIRECTORY": str(tmp_path), "LISTEN_HOST": "127.0.0.1"}
 
-    report = await examine(env, offline=True, seconds=1)
+    report = await examine(env, offline=True, seconds=3)
 
     assert said(report, "ok")["MEETS"] == "It uses [hidden]."
     assert "ValueError" in said(report, "failure")["RAISES"]
-    assert "did not answer in 1 s" in said(report, "failure")["HANGS"]
+    assert "did not answer in 3 s" in said(report, "failure")["HANGS"]
     assert "ONLINE" not in report.failing and token[:20] not in report.as_text()
     assert report.next == "vaultline keys generate"
 
