@@ -126,9 +126,11 @@ class Knowledge:
         if model and (owner, model) not in self._checked:
             self._checked.add((owner, model))
             embed_later(context, shelf)  # the model may have changed
-        return await asyncio.gather(
-            search.by_meaning(shelf, profile, text, 10), search.by_words(shelf, text, 10)
+        (by_meaning, _), by_words = await asyncio.gather(
+            search.by_meaning(shelf, profile, text, 10, echoes=0, least=0.2),
+            search.by_words(shelf, text, 10),
         )
+        return by_meaning, by_words
 
 
 async def _store(tx: Transaction, agent: str, document: Document, by: AddedBy) -> bool:

@@ -8,45 +8,58 @@ import re
 import time
 from collections import Counter
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from bridge.host import Host
+from bridge.memory.settings import WINDOW
 from bridge.models.catalog import Profile
 from bridge.models.embedding import Embedder, Vector
 
-_EVERYTHING = 2**62
+# A chat's latest messages are in the prompt already.
+_SEARCHED = {
+    "passages": "true",
+    "memory": f"""id < (select id from vaultline.memory where agent = :agent and chat = :chat
+                        order by id desc offset {WINDOW - 1} limit 1)""",
+}
 # Each word counts by how rare it is. Reading at most 200 rows a word bounds the time in a big
 # chat; `materialized` keeps that limit from tempting the planner into scanning the table.
 _BY_WORDS = r"""
     with single as (
-        select quote_literal(lexeme) as term from unnest(to_tsvector('english', :text))
+        select quote_literal(lexeme) as term from unnest(vaultline.shelved(:shelf, :text))
         where strpos(lexeme, '\') = 0 order by length(lexeme) desc limit 12
     ), terms as (
-        select cast(term as tsquery) as term from single
-        union select cast(string_agg(term, ' & ') as tsquery) from single having count(*) > 1
-    ), hits as (
-        select term, id, ln(1 + 200.0 / count(*) over (partition by term)) as weight
-        from terms, lateral (
+        select term from single union select string_agg(term, ' & ') from single having count(*) > 1
+    ), hits as materialized (
+        select cast(term as tsquery), array(
             with found as materialized (
-                select id from vaultline.{table} where words @@ (term && cast(:shelf as tsquery))
-            ) select id from found where id < :before limit 200
-        ) as some_of
+                select id from vaultline.{table} where words @@ cast(term as tsquery)
+            ) select id from found where {searched} limit 200
+        ) as ids from terms
     ), weights as (
-        select distinct term, weight from hits
+        select term, ids, ln(1 + cast(200 as float) / nullif(cardinality(ids), 0)) as weight
+        from hits where ids <> '{{}}'
     ), best as (
-        select id from hits group by id order by sum(weight) desc, id desc limit 60
+        select id from weights, unnest(ids) as id
+        group by id order by sum(weight) desc, id desc limit 60
     )
     select id from best join vaultline.{table} using (id) join weights on words @@ term
-    group by id order by sum(weight * (1 + ts_rank(words, term, 1))) desc, id desc limit :most
+    group by id order by sum(weight) desc, min(length(words)), id desc limit :most
 """
-_BY_MEANING = """
-    select id, cast(embedding as vector({size})) <=> cast(:vector as vector({size})) as distance
+_NEAREST = """(
+    select shelf, id, cast(embedding as vector({size})) <=> (select vector from asked) as distance
     from vaultline.{table}_vectors
-    where shelf = :part and id < :before and exists (
-        select from vaultline.shelves where shelf = :shelf and model = :model and size = {size}
-    ) and (select set_config('hnsw.ef_search', '100', true)) is not null
-    order by distance limit :most
+    where shelf = :{part} and exists (select from asked) and {searched}
+    order by distance limit :most_{part}
+)"""
+_ASKED = """
+    with asked as materialized (
+        select cast(:vector as vector({size})), set_config('hnsw.ef_search', '80', true)
+        from vaultline.shelves where shelf = :shelf and model = :model and size = {size}
+    )
 """
+_BY_MEANING = _ASKED + " union all ".join(
+    _NEAREST.replace("{part}", part) for part in ("shelf", "echoes")
+)
 
 
 class Shelf(NamedTuple):
@@ -56,7 +69,7 @@ class Shelf(NamedTuple):
 
     @property
     def name(self) -> str:
-        """The tables' `words` columns hold the same digest, as a word of every row."""
+        """The tables' `words` columns start each word with the same digest."""
         return hashlib.md5(f"{self.agent}/{self.chat}".encode(), usedforsecurity=False).hexdigest()
 
     @property
@@ -87,37 +100,27 @@ class Search:
         return model if self._has_vectors else None
 
     async def by_meaning(
-        self,
-        shelf: Shelf,
-        profile: Profile,
-        text: str,
-        most: int,
-        *,
-        before: int = _EVERYTHING,
-        least: float = 0.2,
-        echoes: bool = False,
-    ) -> list[int]:
-        """The nearest rows with at least that cosine similarity, best first."""
+        self, shelf: Shelf, profile: Profile, text: str, most: int, *, echoes: int, least: float
+    ) -> tuple[list[int], list[int]]:
+        """The nearest rows and the nearest echoes, with a cosine similarity of `least` or more."""
         model = await self.model(profile)
         if not (vector := model and await self._host.use(Embedder).query(profile, text)):
-            return []
-        rows = await self._host.db.rows(
-            _BY_MEANING.format(table=shelf.table, size=len(vector)),
-            shelf=shelf.name,
-            part=shelf.echoes if echoes else shelf.name,
-            vector=literal(vector),
-            model=model,
-            most=most,
-            before=before,
+            return [], []
+        given = {"vector": literal(vector), "model": model, "echoes": shelf.echoes}
+        rows = await self._rows(
+            _BY_MEANING, shelf, len(vector), most_shelf=most, most_echoes=echoes, **given
         )
-        return [row.id for row in rows if 1 - row.distance >= least]
+        near = sorted((row for row in rows if 1 - row.distance >= least), key=lambda r: r.distance)
+        firsts = [row.id for row in near if row.shelf == shelf.name]
+        return firsts, [row.id for row in near if row.shelf == shelf.echoes]
 
-    async def by_words(
-        self, shelf: Shelf, text: str, most: int, *, before: int = _EVERYTHING
-    ) -> list[int]:
-        statement = _BY_WORDS.format(table=shelf.table)
-        given = {"shelf": shelf.name, "text": text, "most": most, "before": before}
-        return [row.id for row in await self._host.db.rows(statement, **given)]
+    async def by_words(self, shelf: Shelf, text: str, most: int) -> list[int]:
+        return [row.id for row in await self._rows(_BY_WORDS, shelf, 0, text=text, most=most)]
+
+    async def _rows(self, pattern: str, shelf: Shelf, size: int, **given: Any) -> Sequence[Any]:
+        statement = pattern.format(table=shelf.table, searched=_SEARCHED[shelf.table], size=size)
+        room = {"shelf": shelf.name, "agent": shelf.agent, "chat": shelf.chat}
+        return await self._host.db.rows(statement, **room, **given)
 
 
 def fused(*rankings: Sequence[int]) -> list[int]:

@@ -54,23 +54,16 @@ async def recall(host: Host, profile: Profile, chat: str, text: str) -> list[lis
         older = (await host.store.history(profile.agent, chat, _SCANNED))[:-WINDOW]
         talk = [entry for entry in older if not entry.is_command]
         return [[talk[index]] for index in by_overlap([e.text for e in talk], text, most)]
-    room = {"agent": profile.agent, "chat": chat}
-    before = await host.db.value(
-        """select id from vaultline.memory where agent = :agent and chat = :chat
-           order by id desc offset :skipped limit 1""",
-        skipped=WINDOW - 1,
-        **room,
+    search, shelf = host.use(Search), Shelf("memory", profile.agent, chat)
+    by_meaning, by_words = await asyncio.gather(
+        search.by_meaning(shelf, profile, text, _WIDE, echoes=most, least=0.05),
+        search.by_words(shelf, text, most * 2),
     )
-    search, shelf, before = host.use(Search), Shelf("memory", profile.agent, chat), before or 0
-    rankings = await asyncio.gather(
-        search.by_meaning(shelf, profile, text, _WIDE, before=before, least=0.05),
-        search.by_meaning(shelf, profile, text, most, before=before, echoes=True),
-        search.by_words(shelf, text, most * 2, before=before),
-    )
+    rankings = (*by_meaning, by_words)
     if not (ids := [hit for ranking in rankings for hit in ranking]):
         return []
     exchanges: dict[int, dict[int, Memory]] = {}
-    for row in await host.db.rows(_EXCHANGES, ids=ids, **room):
+    for row in await host.db.rows(_EXCHANGES, ids=ids, agent=profile.agent, chat=chat):
         exchanges.setdefault(row.hit, {})[row.id] = _entry(row)
     # The best of each search come with the rest of their exchange. Nothing is shown twice.
     chosen, shown = [], set[tuple[str, str]]()
