@@ -236,6 +236,17 @@ class ZoraApi(_Trader):
         }
 
 
+@pytest.fixture(scope="module")
+def deployed_v4(anvil):
+    from tests.support.chain import ChainKit
+
+    chain = ChainKit(anvil)
+    snapshot = chain.rpc("evm_snapshot")
+    yield V4(chain)
+    assert chain.rpc("evm_revert", snapshot)
+
+
 @pytest.fixture
-def v4(chain):
-    return V4(chain)
+def v4(deployed_v4, chain):
+    """Deployed once for a file. Each test gets it with no pools."""
+    return deployed_v4

@@ -1,8 +1,5 @@
-from dataclasses import replace
-
 import pytest
 
-from bridge.http import Http
 from plugins.intel.doctor import check_sources
 from plugins.onchain import checksum
 
@@ -10,17 +7,6 @@ A, B, C, D = (f"0x{digit * 40}" for digit in "3456")
 COINBASE = "0xa9d1e08c7793af67e9d92fe308d5697fb81d3e43"
 USDC = "0x833589fcd6edb6e08f4c7c32d4f71b54bda02913"
 ETHER = 10**18
-
-
-@pytest.fixture(autouse=True)
-def unpaced(monkeypatch):
-    """The free plans' rates would only slow these tests. test_http.py covers pacing."""
-    request = Http.request
-
-    def hurried(self, source, *args, **options):
-        return request(self, replace(source, per_second=1000), *args, **options)
-
-    monkeypatch.setattr(Http, "request", hurried)
 
 
 @pytest.fixture

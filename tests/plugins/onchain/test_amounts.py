@@ -47,14 +47,13 @@ def test_what_people_type(text, units):
         "0.0": "more than zero",
         "0%": "more than zero",
         "1%": "rounds down to zero",
+        "5k": "Write 5k out in digits",
         "101%": "more than 100%",
         "−1": "negative",
         "0.0000001": "6 decimals",
         "9" * 80: "too large",
         "9" * 5000: "too long",
-        **dict.fromkeys(
-            ["1e3", "NaN", "1_000", "0x10", "1/2", "5k", "٣", "$", ".", "$5%"], "a number"
-        ),
+        **dict.fromkeys(["1e3", "NaN", "1_000", "0x10", "1/2", "٣", "$", ".", "$5%"], "a number"),
     }.items(),
     ids=lambda value: value[:12],
 )

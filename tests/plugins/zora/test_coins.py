@@ -100,7 +100,10 @@ async def test_zoras_calls_are_bounded(user, api, coin, chain):
     )
     chain.send({"to": permit2, "data": "0x87517c45" + allow.hex()}, user.address)
     take = (0x02, encode(["address", "address", "uint160"], [usdc.address, OTHER, 10**6]))
+    decoy = chain.new_token("Decoy", "DECOY").address
+    api.v4.add_pool(decoy, 10**9 * ETHER, 100 * ETHER)
     for api.twist, cause in [
+        ({"buy": decoy, "least": 10**6 * ETHER}, "gives the wallet less"),
         ({"to": usdc.address}, "no swap on a router I know"),
         ({"value": 2 * ETHER}, "another amount of ETH"),
         ({"recipient": OTHER}, "would get less than the minimum"),
