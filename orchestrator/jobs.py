@@ -9,7 +9,7 @@ from typing import Any
 import structlog
 from sqlalchemy import Row
 
-from bridge import Agent, Count, Host, Job, Outage, Settings, Transaction, describe
+from bridge import Agent, Count, Host, Job, Outage, Settings, Transaction, VaultlineError, describe
 from bridge.errors import FAULTS, reraise_cancellation
 from bridge.mind import Mind
 from bridge.plugin import Service
@@ -154,6 +154,8 @@ class Jobs:
         task = self._tasks[row.task]
         mine = {"task": row.task, "agent": row.agent, "key": row.key, "claim": self._runner}
         try:
+            if row.attempts > task.attempts and not task.every:
+                raise VaultlineError("the process died in its last attempt")
             if agent.id:
                 agent = await self._host.use(Mind).dress(agent)
             job = Job(self._host, agent, row.args, row.key, row.attempts)

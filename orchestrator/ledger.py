@@ -2,17 +2,20 @@
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeVar
 
-from bridge import Database, Sql
+from bridge import Database, Outage, Sql
 from bridge.pipeline import Outcome
 from bridge.postgres import INSERT_MEMORY, memory_json
 from orchestrator.lease import FENCE, Lease
 from orchestrator.outbox import INSERT_LETTERS, Letter, write_effects
 from orchestrator.waiting import outlast
 
+T = TypeVar("T")
 _COMMIT = f"""
     with fence as ({FENCE}),
     turns as (
@@ -65,7 +68,14 @@ class Entry:
 class Ledger:
     """Turns that arrive while a commit is under way share the next one."""
 
-    def __init__(self, db: Database, lease: Lease, wake: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        db: Database,
+        lease: Lease,
+        wake: Callable[[], None],
+        stuck: Callable[[int], None] = lambda change: None,
+    ) -> None:
+        self._stuck = stuck  # counts the commits that are waiting out an outage
         self._db = db
         self._lease = lease
         self._wake = wake  # tells whoever runs jobs and posts that there are new ones
@@ -78,7 +88,7 @@ class Ledger:
         """Whether its letter is in the outbox. It waits out an outage."""
         effects = entry.outcome.effects
         if effects.state or effects.jobs or effects.posts or effects.hooks:
-            taken = await outlast(partial(self._commit_alone, entry))
+            taken = await self._outlast(partial(self._commit_alone, entry))
             self._wake()
         else:
             result = asyncio.get_running_loop().create_future()
@@ -90,6 +100,15 @@ class Ledger:
         # Handled already: by another worker, or by this commit, whose first answer was lost.
         sql = "select exists (select from vaultline.outbox where id = cast(:id as uuid))"
         return bool(await outlast(partial(self._db.value, sql, id=entry.letter.id)))
+
+    async def _outlast(self, work: Callable[[], Awaitable[T]]) -> T:
+        with suppress(Outage):
+            return await work()
+        self._stuck(1)
+        try:
+            return await outlast(work)
+        finally:
+            self._stuck(-1)
 
     async def run(self) -> None:
         while True:
@@ -103,7 +122,9 @@ class Ledger:
         if not batch:
             return
         try:
-            taken = await outlast(partial(self._insert, self._db, [entry for entry, _ in batch]))
+            taken = await self._outlast(
+                partial(self._insert, self._db, [entry for entry, _ in batch])
+            )
         except Exception as error:
             if len(batch) > 1:  # find the one at fault, and spare the rest
                 for item in batch:

@@ -102,7 +102,8 @@ class Runner:
                 del settled, signer
                 running = asyncio.create_task(self.consumer.run(started))
                 running.add_done_callback(lambda _: started.set())
-                await started.wait()
+                await pause(started, 3)  # a slow one keeps its place no longer
+            await started.wait()
             status.tried = True
             log.info("agent_started", address=status.address, installation=status.installation)
             await asyncio.shield(running)

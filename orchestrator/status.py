@@ -22,6 +22,7 @@ class AgentStatus:
     last_message_at: float | None = None
     last_error: str | None = None
     warning: str | None = None
+    faulted: bool = False  # its last message was set aside
     unsent: int = 0
     # For each busy chat: how many read messages wait (a page at most), and the oldest's time in ns.
     waiting: dict[str, tuple[int, int]] = field(default_factory=dict)
@@ -36,6 +37,7 @@ class WorkerStatus:
     booted: bool = False  # every agent has been tried since the lease was taken
     stopping: bool = False
     db_error: str | None = "not connected yet"
+    stuck_commits: int = 0  # the database may answer and yet take no writes
     storage_error: str | None = None
     agents: dict[str, AgentStatus] = field(default_factory=dict)
 
@@ -53,7 +55,7 @@ class WorkerStatus:
 
     @property
     def degraded(self) -> bool:
-        return any(agent.state == "error" for agent in self.agents.values())
+        return any(agent.state == "error" or agent.faulted for agent in self.agents.values())
 
     def obstacles(self) -> list[str]:
         """Why the worker is not ready. Empty when it is."""
@@ -61,7 +63,7 @@ class WorkerStatus:
             return []
         reasons = {
             "stopping": self.stopping,
-            "db_unavailable": self.db_error,
+            "db_unavailable": self.db_error or self.stuck_commits,
             "storage_unavailable": self.storage_error,
             "lease_not_held": not self.leased,
             "booting": self.leased and not self.booted,

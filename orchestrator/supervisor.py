@@ -78,6 +78,9 @@ class Supervisor:
                 await self._shared.ledger.tidy()
             except Outage:
                 pass  # the worker's own watch reports it
+            except Exception as error:
+                log.error("reload_failed", error=describe(error))
+                await asyncio.sleep(2)
             if not status.booted and self._loaded_at is not None:
                 status.booted = all(runner.status.tried for runner in self._runners.values())
                 if status.booted:
@@ -91,7 +94,7 @@ class Supervisor:
         if fingerprint == self._fingerprint and not due:
             return
         rows = await agents.load(db, plan)
-        unassigned = [row.id for row in rows if row.listed and row.shard is None]
+        unassigned = list({row.id: 0 for row in rows if row.listed and row.shard is None})
         if unassigned and await shards.assign(db, unassigned):
             rows = await agents.load(db, plan)
         shared.agent_addresses = frozenset(row.address for row in rows if row.listed)
@@ -144,16 +147,23 @@ class Supervisor:
         await shared.ledger.tidy()
         inbox_id, _ = await find_inbox(shared, row.id, row.address)
         await moving.send(
-            shared.host.db, shared.lease, row.id, database_path(shared.plan, inbox_id)
+            shared.host.db,
+            shared.lease,
+            row.id,
+            shared.plan.lease.shard,
+            database_path(shared.plan, inbox_id),
         )
 
     async def _deliver_posts(self) -> None:
         sql = """select * from vaultline.outbox
-                 where channel = 'xmtp' and installation is null order by position"""
+                 where channel = 'xmtp' and installation is null
+                   and agent = any(string_to_array(:agents, ' '))
+                 order by position"""
         while True:
             self._posts.clear()
             letters = defaultdict(list)
-            for row in await outlast(partial(self._shared.host.db.rows, sql)):
+            here = " ".join(self._runners)
+            for row in await outlast(partial(self._shared.host.db.rows, sql, agents=here)):
                 letters[row.agent].append(Letter.of(row))
             for agent_id, waiting in letters.items():
                 if (consumer := self.consumer(agent_id)) and consumer.mailbox.connected.is_set():

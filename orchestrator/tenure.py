@@ -43,7 +43,10 @@ async def consume(
         jobs.wake()
         supervisor.check_outbox()
 
-    ledger = Ledger(db, lease, committed)
+    def stuck(change: int) -> None:
+        status.stuck_commits += change
+
+    ledger = Ledger(db, lease, committed, stuck)
     supervisor = Supervisor(
         Shared(
             plan=plan,

@@ -2,10 +2,13 @@
 
 import asyncio
 import hashlib
+from contextlib import AsyncExitStack
 
 from bridge import Agent, Database, Message
 from bridge.pipeline import STRIKES, Commit, Outcome, Pipeline, set_aside
 from orchestrator.directory import Directory
+
+_ALONE_SECONDS = 1
 
 
 class Turns:
@@ -44,8 +47,17 @@ class Turns:
             outcome = set_aside(f"the worker died {strikes} times while handling it")
             await commit(outcome)
             return outcome
-        async with self._alone:
-            return await self._run(key, agent, message, commit, alone=True)
+        async with AsyncExitStack() as alone:
+            await alone.enter_async_context(self._alone)
+            running = asyncio.create_task(self._run(key, agent, message, commit, alone=True))
+            try:
+                # Until it has a strike, one that waits on a slow model lets the next begin.
+                await asyncio.wait([running], timeout=None if strikes else _ALONE_SECONDS)
+                await alone.aclose()
+                return await running
+            finally:
+                running.cancel()
+                await asyncio.wait([running])
 
     async def _run(
         self, key: bytes, agent: Agent, message: Message, commit: Commit, *, alone: bool

@@ -210,10 +210,12 @@ async def history(options, rig):
 
     await asyncio.gather(*(open_chats(count // 20) for _ in range(20)))
     await deployment.sql(
-        """with numbers as (select n, case when n % 10 = 0 then :chat else md5((n % 999)::text) end
-                            as chat from generate_series(1, :stored) n),
-           handled as (insert into vaultline.handled (mailbox, message_id, agent, chat, status, sent_ns)
-                       select :inbox, md5(n::text), :agent, chat, 'answered', n from numbers)
+        """with numbers as (
+               select n, case when n % 10 = 0 then :chat else md5((n % 999)::text) end as chat
+               from generate_series(1, :stored) n),
+           handled as (
+               insert into vaultline.handled (mailbox, message_id, agent, chat, status, sent_ns)
+               select :inbox, md5(n::text), :agent, chat, 'answered', n from numbers)
            insert into vaultline.memory (agent, chat, role, speaker, message_id, text, is_command)
            select :agent, chat, 'user', 'someone', md5(n::text), '/ping ' || n, true from numbers""",
         chat=talk.id,

@@ -7,7 +7,7 @@ from itertools import islice
 
 import structlog
 
-from bridge import describe
+from bridge import Outage, describe
 from orchestrator import metrics
 from orchestrator.outbox import Letter
 from orchestrator.waiting import Backoff, Tasks, first_of, outlast, pause
@@ -43,7 +43,7 @@ class Consumer:
                 connected_at = time.monotonic()
                 try:
                     await self._listen(started)
-                except Exception as error:
+                except Outage as error:  # on any other, the agent is opened afresh
                     if isinstance(error, Throttled):
                         mailbox.shared.budget.refused()
                     mailbox.status.last_error = describe(error)
@@ -56,6 +56,7 @@ class Consumer:
                     backoff.reset()
                 await asyncio.sleep(backoff.take())
         finally:
+            mailbox.stopping = True
             await self._tasks.cancel()
 
     async def drain(self) -> None:

@@ -12,8 +12,8 @@ from functools import partial
 
 import structlog
 
-from bridge import Message, describe
-from bridge.pipeline import Outcome
+from bridge import Outage, describe
+from bridge.pipeline import STRIKES, Outcome, set_aside
 from orchestrator import metrics
 from orchestrator.ledger import Entry
 from orchestrator.outbox import Letter
@@ -44,6 +44,8 @@ class Lane:
         self._unread = True
         self._news = 0
         self._settle_at: float | None = None
+        self._struck, self._strikes = "", 0
+        self._resync = Backoff(_SETTLE_SECONDS, 300)
         self._extra: deque[Stored | tuple[Letter, bool]] = deque()
         self.sequence = mailbox.sequences.get(chat, 0)  # the last one known to exist
 
@@ -141,11 +143,14 @@ class Lane:
         sequence, through = self.sequence, self._read_to
         # Should the sync fail, what is already here is still handled before the next try.
         self._settle_at, self._unread = time.monotonic() + _SETTLE_SECONDS, True
+        complete = True
         if self._publisher.synced < news and self._conversation.is_active():
+            await shared.budget.spend(mailbox.agent.id, 1)
             async with shared.syncing:
-                await shared.budget.spend(mailbox.agent.id, 1)
                 await self._conversation.sync()
-            self._publisher.synced = max(self._publisher.synced, news)
+            reached = await self._conversation.synced_through()
+            if complete := reached >= sequence or not self._conversation.is_active():
+                self._publisher.synced = max(self._publisher.synced, news)
         last = await self._conversation.read(0, 1, skip=mailbox.client.inbox_id, newest_first=True)
         self._read_to, self._unread = self._floor, True
         # Only as far as the sync went, or a chat that never pauses would never settle.
@@ -153,6 +158,11 @@ class Lane:
             await self._read()
         if mailbox.stopping:
             return
+        if not complete:
+            log.warning("sync_incomplete")
+            self._settle_at = time.monotonic() + self._resync.take()
+            return
+        self._resync.reset()
         quiet = (self._news, self.sequence) == (news, sequence)
         self._floor = max(self._floor, (self._read_to if quiet else through) - _SLACK_NS)
         self._seen = {key: sent for key, sent in self._seen.items() if sent > self._floor}
@@ -196,18 +206,33 @@ class Lane:
 
     async def _handle(self, stored: Stored) -> None:
         mailbox = self._mailbox
-        message = await mailbox.message(self._conversation, stored)
+        try:
+            message = await mailbox.message(self._conversation, stored)
+        except Outage:
+            raise
+        except Exception as error:
+            self._strikes = self._strikes + 1 if self._struck == stored.id else 1
+            self._struck = stored.id
+            if self._strikes < STRIKES:
+                raise
+            outcome = set_aside(describe(error))
+            if self._conversation.is_group:
+                outcome.replies = []  # it may not have been meant for the agent
+            await self._commit(stored, outcome)
+            self._report(stored, outcome)
+            return
         if message is None:
             return
         async with mailbox.room:
             with structlog.contextvars.bound_contextvars(message=stored.id):
                 commit = partial(self._commit, stored)
                 outcome = await mailbox.shared.turns.run(mailbox.agent, message, commit)
-                self._report(message, outcome)
+                self._report(stored, outcome)
 
-    def _report(self, message: Message, outcome: Outcome) -> None:
+    def _report(self, stored: Stored, outcome: Outcome) -> None:
         self._mailbox.status.last_message_at = now = time.time()
-        metrics.handled("xmtp", outcome.status, now - message.sent_at.timestamp())
+        metrics.handled("xmtp", outcome.status, now - stored.sent_ns / 1e9)
+        self._mailbox.status.faulted = outcome.error is not None
         if outcome.error:
             self._mailbox.status.last_error = outcome.error
             log.error("message_set_aside", error=outcome.error)
@@ -248,7 +273,14 @@ class Lane:
     async def _adopt(self, letter: Letter) -> bool:
         """Bind a letter that no message asked for to this installation."""
         shared, installation = self._mailbox.shared, self._mailbox.client.installation
-        prepared = self._publisher.prepare(letter.replies)
+        try:
+            prepared = self._publisher.prepare(letter.replies)
+        except Outage:
+            raise
+        except Exception as error:
+            log.error("reply_dropped", error=describe(error))
+            shared.ledger.sent(letter)
+            return False
         async with shared.host.db.transaction() as tx:
             await shared.lease.fence(tx)
             letter.prepared = await tx.value(

@@ -10,7 +10,7 @@ from bridge import describe
 from bridge.messages import Reply
 from orchestrator.outbox import Letter
 from orchestrator.waiting import Backoff, pause
-from orchestrator.xmtp.libxmtp import Conversation, Gone, Throttled, render
+from orchestrator.xmtp.libxmtp import Conversation, Gone, Throttled, Unreachable, render
 from orchestrator.xmtp.mailbox import Mailbox
 
 log = structlog.get_logger()
@@ -65,12 +65,16 @@ class Publisher:
                 if isinstance(error, Throttled):
                     mailbox.shared.budget.refused()
                 log.warning("send_failed", conversation=letter.chat, error=describe(error))
+                if tried and isinstance(error, Unreachable):
+                    mailbox.status.state, mailbox.status.last_error = "error", describe(error)
                 self._letters[0] = (letter, True)
                 if mailbox.connected.is_set():
                     await asyncio.sleep(backoff.take())
                 else:
                     await pause(mailbox.connected, 15)
                 continue
+            if mailbox.connected.is_set():
+                mailbox.status.state = "running"
             self._letters.popleft()
             mailbox.status.unsent -= 1
             mailbox.shared.ledger.sent(letter)

@@ -96,6 +96,12 @@ async def test_two_rows_with_one_key_do_not_share_a_file(deployment):
     key = "0x" + secrets.token_hex(32)
     address = await deployment.add_agent(key=key)
     await deployment.add_agent(key=key, creator=CREATOR)
+    await deployment.sql(
+        """insert into creator_xmtp_agents select upper(creator_address), xmtp_agent_address,
+               encrypted_private_key_b64, encrypted_private_key_iv_b64,
+               encrypted_private_key_tag_b64
+           from creator_xmtp_agents"""
+    )
     async with running(deployment) as status:
         assert (status.running, status.degraded) == (1, True)
         await nothing_more(await deployment.talk(address))

@@ -168,6 +168,7 @@ async def test_a_failing_message_gets_one_apology_and_can_be_retried(deployment,
     async with running(deployment, **FAULTY) as status:
         talk = await deployment.talk(address)
         assert await talk.ask(f"/need {needed}") == APOLOGY
+        await until(lambda: status.degraded)
         await nothing_more(talk)
         [row] = await housekeeping.failed(status.host.db)
         assert row.error.startswith("FileNotFoundError") and str(needed) not in row.error

@@ -1,6 +1,7 @@
 """One installation: its database, its chats and its stream."""
 
 import asyncio
+import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -63,6 +64,11 @@ class Conversation:
     async def sync(self) -> None:
         """Fetch what is new, and finish any send that was left half done."""
         await call(self._inner.sync(), 120)
+
+    async def synced_through(self) -> int:
+        """The sequence number that syncing has reached. It can stop early and not say so."""
+        info = await call(self._inner.conversation_debug_info())
+        return max((cursor.sequence_id for cursor in info.cursor), default=0)
 
     def prepare(self, content: bytes, *, push: bool = True) -> str:
         with translated():
@@ -250,10 +256,9 @@ class Client:
 
     async def conversation(self, chat: str) -> Conversation:
         """That very group, where libxmtp would give a DM's most recent duplicate."""
-        try:
-            wanted = bytes.fromhex(chat)
-        except ValueError:
-            raise Gone("the agent has no such chat") from None
+        if not re.fullmatch(r"([0-9a-fA-F]{2}){1,32}", chat):
+            raise Gone("the agent has no such chat")
+        wanted = bytes.fromhex(chat)
         with translated():
             found = self._inner.conversation(wanted)
             if found.id() != wanted:
@@ -262,10 +267,12 @@ class Client:
             return Conversation(found)
 
     def message(self, message_id: str) -> Stored | None:
+        if not re.fullmatch(r"[0-9a-fA-F]{64}", message_id):  # a sender may have written it
+            return None
         try:
             with translated():
                 return Stored.of(self._inner.message(bytes.fromhex(message_id)))
-        except (Gone, ValueError):
+        except Gone:
             return None
 
     async def direct(self, inbox_id: str) -> Conversation:

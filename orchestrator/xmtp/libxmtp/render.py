@@ -7,7 +7,9 @@ from xmtp_bindings import xmtpv3 as ffi
 from bridge import Text, WalletRequest
 from bridge.messages import Reply
 from bridge.text import storable
+from orchestrator.xmtp.libxmtp.errors import translated
 
+_MOST_BUTTONS = 10  # libxmtp refuses more, and two with one id
 _MOST_CHARS = 200_000  # a message holds about 1 MB
 
 
@@ -37,6 +39,7 @@ def buttons_prefix(inbox_id: str) -> str:
     return f"{inbox_id[:16]}-"
 
 
+@translated()
 def reply(item: Reply, inbox_id: str) -> list[bytes]:
     if isinstance(item, WalletRequest):
         return [text(item.preview), _wallet_request(item)]
@@ -48,7 +51,7 @@ def reply(item: Reply, inbox_id: str) -> list[bytes]:
 def _buttons(item: Text, inbox_id: str) -> bytes:
     actions = [
         ffi.FfiAction(id=b.command, label=b.label, image_url=None, style=None, expires_at_ns=None)
-        for b in item.buttons
+        for b in list({b.command: b for b in item.buttons}.values())[:_MOST_BUTTONS]
     ]
     content = ffi.FfiActions(
         id=buttons_prefix(inbox_id) + secrets.token_hex(6),

@@ -50,6 +50,7 @@ async def test_a_dm_gets_an_answer_to_all_that_can_be_read(deployment):
         first = await talk.send(ffi.encode_markdown("/ping markdown"))
         assert await texts(talk, 1) == ["pong markdown"]
         assert await talk.ask(reply_to(first, "/ping reply")) == "pong reply"
+        assert await talk.ask(reply_to("ab" * 64, "/ping nothing")) == "pong nothing"
         assert "/help" in await talk.ask("what can you do?")
         assert await talk.ask("/ping a\0b") == "pong a\ufffdb"
         assert "too long" in await talk.ask("x" * 5000)
@@ -115,7 +116,7 @@ def test_rich_replies_follow_a_text_that_works_by_itself():
     assert int(calls.data["calls"][0]["value"], 16) == 10**30
 
     text, buttons = map(
-        content.decode, render.reply(Text("Sure?", [Button("No", "/cancel")]), "ab" * 32)
+        content.decode, render.reply(Text("Sure?", [Button("No", "/cancel")] * 11), "ab" * 32)
     )
     press = content.decode(render.intent(buttons.data["id"], buttons.data["actions"][0]["id"]))
     assert (text.text, press.kind, press.text) == ("Sure?", "button", "/cancel")

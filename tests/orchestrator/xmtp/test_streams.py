@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from orchestrator.xmtp.libxmtp import Conversation, Unreachable
 from tests.support.chatting import nothing_more, texts
 from tests.support.in_process import running
 from tests.support.worker import until
@@ -74,3 +75,43 @@ async def test_a_backlog_in_a_new_chat_is_answered_in_order_and_is_no_flood(depl
     limits = {"ELIZA_RATE_LIMIT_MAX_MESSAGES": "1", "ELIZA_RATE_LIMIT_WINDOW_MS": "50"}
     async with running(deployment, **limits):
         assert await texts(talk, 5) == [f"pong {number}" for number in range(5)]
+
+
+async def test_a_sync_that_stops_early_settles_nothing(deployment, node, monkeypatch):
+    sync, short = Conversation.sync, []
+
+    async def stop_early(self):
+        await sync(self) if short else short.append(1)
+
+    address = await deployment.add_agent()
+    async with running(deployment):
+        talk = await deployment.talk(address)
+        assert await talk.ask("/ping a") == "pong a"
+        monkeypatch.setattr(Conversation, "sync", stop_early)
+        node.skip(0, app="vaultline")
+        await talk.send("/ping b")
+        await until(lambda: short)
+        assert await texts(talk, 1) == ["pong b"]
+
+
+async def test_a_worker_that_cannot_commit_or_send_is_not_ready(deployment, node, monkeypatch):
+    async def refuse(self, message_id):
+        raise Unreachable("refused")
+
+    address = await deployment.add_agent()
+    async with running(deployment) as status:
+        await deployment.sql(
+            """create function full_disk() returns trigger language plpgsql
+               as 'begin raise disk_full; end';
+               create trigger full_disk before insert on vaultline.handled
+               execute function full_disk()"""
+        )
+        talk = await deployment.talk(address)
+        await talk.send("/ping a")
+        await until(lambda: status.obstacles() == ["db_unavailable"])
+        with monkeypatch.context() as patch:
+            patch.setattr(Conversation, "publish", refuse)
+            await deployment.sql("drop function full_disk cascade")
+            await until(lambda: status.obstacles() == ["xmtp_not_running"])
+        assert await texts(talk, 1) == ["pong a"]
+        await until(lambda: not status.obstacles())
