@@ -216,8 +216,9 @@ async def history(options, rig):
            handled as (
                insert into vaultline.handled (mailbox, message_id, agent, chat, status, sent_ns)
                select :inbox, md5(n::text), :agent, chat, 'answered', n from numbers)
-           insert into vaultline.memory (agent, chat, role, speaker, message_id, text, is_command)
-           select :agent, chat, 'user', 'someone', md5(n::text), '/ping ' || n, true from numbers""",
+           insert into vaultline.memory
+               (agent, chat, role, speaker, message_id, text, is_command)
+           select :agent, chat, 'user', 'one', md5(n::text), '/ping ' || n, true from numbers""",
         chat=talk.id,
         stored=options.stored,
         inbox=inbox,
