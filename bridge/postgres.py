@@ -9,8 +9,8 @@ from bridge.store import Effects, Memory, StateKey
 from bridge.text import storable
 
 _COLUMNS = "agent, chat, role, speaker, address, message_id, text, is_command, created_at"
-# Takes `memory_json` as :memory. A caller may add a `where`.
-INSERT_MEMORY = f"""
+# Takes `memory_json` as :memory.
+_INSERT_MEMORY = f"""
     insert into vaultline.memory ({_COLUMNS})
     select {_COLUMNS} from jsonb_populate_recordset(null::vaultline.memory, cast(:memory as jsonb))
 """
@@ -56,7 +56,7 @@ async def write(tx: Transaction, effects: Effects) -> None:
     for hook in effects.hooks:
         await hook(tx)
     if effects.memory:
-        await tx.rows(INSERT_MEMORY, memory=memory_json(effects.memory))
+        await tx.rows(_INSERT_MEMORY, memory=memory_json(effects.memory))
     for key, (value, seconds) in sorted(effects.state.items()):
         if value is None:
             await tx.rows(

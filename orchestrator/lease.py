@@ -9,10 +9,6 @@ from bridge import Database, Outage, Transaction
 from orchestrator.settings import LeaseSettings
 from orchestrator.waiting import first_of, pause
 
-# A takeover has to wait for this lock, so a commit lands wholly before it or not at all.
-FENCE = """select from public.agent_runtime_leases
-           where lease_key = :lease_key and owner_id = :owner_id for share"""
-
 
 class Lease:
     def __init__(self, db: Database, settings: LeaseSettings, role: str) -> None:
@@ -84,8 +80,12 @@ class Lease:
                 self.lost.set()
 
     async def fence(self, tx: Transaction) -> None:
-        """Pin the lease for the rest of the transaction."""
-        if not await tx.value(f"select exists ({FENCE})", **self.parameters):
+        """A takeover waits for this lock, so a commit lands wholly before it or not at all."""
+        if not await tx.row(
+            """select true from public.agent_runtime_leases
+               where lease_key = :lease_key and owner_id = :owner_id for share""",
+            **self.parameters,
+        ):
             await tx.rows("rollback")
             await self.surrender()
 

@@ -10,34 +10,15 @@ from typing import TypeVar
 
 from bridge import Database, Outage, Sql
 from bridge.pipeline import Outcome
-from bridge.postgres import INSERT_MEMORY, memory_json
-from orchestrator.lease import FENCE, Lease
-from orchestrator.outbox import INSERT_LETTERS, Letter, write_effects
+from bridge.postgres import memory_json
+from orchestrator.lease import Lease
+from orchestrator.outbox import Letter, write_effects
 from orchestrator.waiting import outlast
 
 T = TypeVar("T")
-_COMMIT = f"""
-    with fence as ({FENCE}),
-    turns as (
-        select * from jsonb_to_recordset(cast(:turns as jsonb)) as turn(
-            mailbox text, message_id text, agent text, chat text, status text, error text,
-            sent_ns bigint, letter uuid)),
-    taken as (
-        insert into vaultline.handled as h
-            (mailbox, message_id, agent, chat, status, error, sent_ns)
-        select mailbox, message_id, agent, chat, status, error, sent_ns from turns
-        where exists (select from fence)
-        on conflict (mailbox, message_id) do update
-        set status = excluded.status, error = excluded.error, handled_at = now()
-        where h.status = 'retry'
-        returning mailbox, message_id, agent),
-    memory as ({INSERT_MEMORY}
-        where agent || message_id = any(array(select agent || message_id from taken))),
-    letters as ({INSERT_LETTERS}
-        where id = any(array(select letter from turns join taken using (mailbox, message_id))))
-    select exists (select from fence) as fenced,
-           array(select mailbox || message_id from taken) as taken
-"""
+# Defined in migrations/0002_commit.py.
+_COMMIT = """select vaultline.commit_turns(:lease_key, :owner_id,
+    cast(:turns as jsonb), cast(:memory as jsonb), cast(:letters as jsonb))"""
 
 _TIDY = """
     with sent as (delete from vaultline.outbox where id = any(cast(:sent as uuid[]))),
@@ -161,14 +142,14 @@ class Ledger:
             }
             for entry in entries
         ]
-        row = await db.row(
+        taken = await db.value(
             _COMMIT,
             turns=json.dumps(turns),
             memory=memory_json(m for entry in entries for m in entry.outcome.effects.memory),
             letters=json.dumps([entry.letter.record() for entry in entries if entry.letter]),
             **self._lease.parameters,
         )
-        return set(row.taken) if row and row.fenced else None
+        return None if taken is None else set(taken)
 
     def sent(self, letter: Letter) -> None:
         self._sent.add(letter.id)

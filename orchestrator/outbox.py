@@ -47,7 +47,7 @@ class Letter:
 
 
 _COLUMNS = "id, agent, channel, chat, replies, installation, prepared"
-# Takes a JSON list of `Letter.record()` as :letters. A caller may add a `where`.
+# Takes a JSON list of `Letter.record()` as :letters.
 INSERT_LETTERS = f"""
     insert into vaultline.outbox ({_COLUMNS})
     select {_COLUMNS} from jsonb_populate_recordset(null::vaultline.outbox, cast(:letters as jsonb))

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import resource
 import shutil
 import signal
 from collections.abc import Mapping
@@ -12,7 +11,7 @@ import structlog
 
 from bridge import Database, Host, Outage, describe
 from bridge.registry import Registry
-from orchestrator import health, hosting, legacy, logs, postgres
+from orchestrator import health, hosting, legacy, logs, postgres, resources
 from orchestrator.directory import Directory
 from orchestrator.lease import Lease
 from orchestrator.plan import Plan
@@ -40,8 +39,10 @@ async def run(env: Mapping[str, str]) -> None:
         if registry is None:
             await stop.wait()
         else:
-            _prepare_process(plan)
-            await work(status, registry, stop)
+            if not plan.xmtp.xmtp_suppress_log_noise:
+                os.environ.setdefault("RUST_LOG", "info")
+            resources.prepare()
+            await first_of(work(status, registry, stop), resources.return_freed_memory())
     log.info("worker_stopped")
 
 
@@ -58,14 +59,6 @@ async def work(status: WorkerStatus, registry: Registry, stop: asyncio.Event) ->
         await first_of(
             _serve(host, lease_db, status, directory, stop), _watch(lease_db, status, stop)
         )
-
-
-def _prepare_process(plan: Plan) -> None:
-    if not plan.xmtp.xmtp_suppress_log_noise:
-        os.environ.setdefault("RUST_LOG", "info")
-    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard % 2**63, 1 << 20), hard))
 
 
 async def _watch(db: Database, status: WorkerStatus, stop: asyncio.Event) -> None:

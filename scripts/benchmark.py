@@ -40,6 +40,10 @@ def cpu_seconds(pid):
     return sum(psutil.Process(pid).cpu_times()[:2])
 
 
+def python_seconds(pid):
+    return next(sum(thread[1:]) for thread in psutil.Process(pid).threads() if thread.id == pid)
+
+
 async def round_trips(talk, count):
     times = []
     for number in range(count):
@@ -95,7 +99,7 @@ async def peer(options, rig):
                 f"{side}: {statistics.median(trips[side][-40:]):.1f} ms, {rates[side][-1]:.0f}/s",
                 file=sys.stderr,
             )
-            await asyncio.sleep(2.5)
+            await asyncio.sleep(5.5)
             cpu[side].append((cpu_seconds(pids[side]) - before) / 300 * 1000)
     for side in sides:
         figures[f"{side}: round trip, median ms"] = statistics.median(trips[side])
@@ -122,22 +126,24 @@ async def cost(options, rig):
     _, [address] = await start_vaultline(deployment, 1)
     talks = [await deployment.talk(address) for _ in range(20)]
     await rate(talks, 2)
-    commits = "select count(distinct xmin::text) from vaultline.handled"
+    counts = """select (select count(distinct xmin::text) from vaultline.handled), xact_commit
+                from pg_stat_database where datname = current_database()"""
     for name, chats in (("1 chat", talks[:1]), ("20 chats", talks)):
-        await asyncio.sleep(3)
+        await asyncio.sleep(6)
         rig.node.reset_counts()
-        [[before]] = await deployment.sql(commits)
+        [before] = await deployment.sql(counts)
         await rate(chats, 400 // len(chats))
-        await asyncio.sleep(3)
-        [[after]], usage = await deployment.sql(commits), rig.node.usage("vaultline")
-        figures[f"{name}: commits a message"] = (after - before) / 400
+        await asyncio.sleep(6)
+        [after], usage = await deployment.sql(counts), rig.node.usage("vaultline")
+        figures[f"{name}: commits a message"] = (after[0] - before[0]) / 400
+        figures[f"{name}: statements a message, polls included"] = (after[1] - before[1]) / 400
         figures |= {
             f"{name}: XMTP {kind} a message": usage[kind] / 400 for kind in ("reads", "writes")
         }
-    await asyncio.sleep(65)  # until nothing is cached
+    await asyncio.sleep(70)  # until nothing is cached
     rig.node.reset_counts()
     await rate(talks, 1)
-    await asyncio.sleep(3)
+    await asyncio.sleep(6)
     usage = rig.node.usage("vaultline")
     return figures | {
         f"a chat's first in a minute: XMTP {k}": usage[k] / 20 for k in ("reads", "writes")
@@ -152,7 +158,7 @@ async def agents(options, rig):
     figures |= {f"first start: XMTP {k}": v for k, v in rig.node.usage("vaultline").items()}
     talk = await deployment.talk(addresses[-1])
     await round_trips(talk, 2)
-    await asyncio.sleep(4)
+    await asyncio.sleep(7)
     await worker.stop()
     rig.node.reset_counts()
     await talk.send("/ping")
@@ -166,8 +172,9 @@ async def agents(options, rig):
     await asyncio.sleep(15)
     rig.node.reset_counts()
     pid, seconds = worker.process.pid, options.seconds
-    before = cpu_seconds(pid)
+    before, python = cpu_seconds(pid), python_seconds(pid)
     await asyncio.sleep(seconds)
+    figures["idle: % of a core in Python's thread"] = (python_seconds(pid) - python) / seconds * 100
     figures["idle: % of a core"] = (cpu_seconds(pid) - before) / seconds * 100
     figures[f"idle: XMTP calls in {seconds} s"] = dict(rig.node.calls("vaultline"))
     process = psutil.Process(pid)

@@ -3,6 +3,7 @@
 uv run python -m scripts.faults kills       five users, 40 pings a second, five kill -9
 uv run python -m scripts.faults everything  [--faults 100] [--rate 12] [--seed 1] [--only a,b]
 uv run python -m scripts.faults takeover    a second worker, with an empty directory
+    uv run python -m scripts.faults shards      three shards, a move, and one shard killed
 """
 
 import argparse
@@ -46,6 +47,8 @@ MUST_BE_ZERO = {
     "transfers not announced once",
     "ready while it could not answer",
     "restarts over 5 s",
+    "agents without exactly one consumer",
+    "disturbed by a dead shard",
 }
 
 
@@ -152,8 +155,52 @@ async def takeover(options, rig):
     }
 
 
+async def shards(options, rig):
+    deployment = rig.deployment
+    deployment.env |= chaos.ENV | {"ELIZA_HEALTH_VERBOSE": "true"}
+    workers = [
+        deployment.start(SHARD=name, XMTP_DB_DIRECTORY=str(deployment.directory / name))
+        for name in "abc"
+    ]
+
+    async def all_live():
+        return (await deployment.cli("shard", "list")).stdout.count("live") == 3
+
+    def consumers():
+        bodies = [worker.get("/readyz")[1].get("dependencies") for worker in workers]
+        states = [body["xmtp"]["states"] if body else [] for body in bodies]
+        return [[state["address"] for state in shard if state["running"]] for shard in states]
+
+    await until(all_live)
+    addresses = await deployment.add_agents([None] * options.agents)
+    await until(lambda: sum(map(len, consumers())) >= len(addresses))
+    senders, stop = await chats(deployment, addresses, options.users), asyncio.Event()
+    traffic = asyncio.create_task(steady(senders, options.rate, stop))
+    await asyncio.sleep(3)
+    moved = await deployment.cli("agent", "move", consumers()[1][0], "c")
+    assert moved.returncode == 0, moved.stderr
+    await until(lambda: sum(map(len, consumers())) >= len(addresses))
+    before = consumers()
+    workers[0].kill()
+    await asyncio.sleep(10)  # past its lease
+    stop.set()
+    await traffic
+    others = [s for n, s in enumerate(senders) if addresses[n % len(addresses)] not in before[0]]
+    await settle(others)
+    figures = {
+        "agents on each shard": [len(shard) for shard in before],
+        "agents without exactly one consumer": sum(
+            sum(address in shard for shard in before) != 1 for address in addresses
+        ),
+        "disturbed by a dead shard": tally(others)["unanswered"] + (consumers()[1:] != before[1:]),
+    }
+    await workers[0].start().ready()
+    await settle(senders)
+    return figures | tally(senders)
+
+
 def main():
-    runs = {run.__name__: run for run in (kills, everything, takeover)}
+    runs = {run.__name__: run for run in (kills, everything, takeover, shards)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

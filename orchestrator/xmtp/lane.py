@@ -24,7 +24,7 @@ from orchestrator.xmtp.publisher import Publisher
 
 log = structlog.get_logger()
 _PAGE = 32
-_SETTLE_SECONDS = 2
+_SETTLE_SECONDS = 5
 _IDLE_SECONDS = 60
 _SLACK_NS = 10**9  # the node's timestamps may be this far out of order
 
@@ -42,6 +42,7 @@ class Lane:
         self._seen: dict[str, int] = {}
         self._read_to = 0  # the time that reading has reached
         self._unread = True
+        self._rung: list[Stored] = []
         self._news = 0
         self._settle_at: float | None = None
         self._struck, self._strikes = "", 0
@@ -51,12 +52,19 @@ class Lane:
 
     def ring(self, stored: Stored) -> None:
         self.sequence = max(self.sequence, stored.sequence)
-        self._settle_at = self._settle_at or time.monotonic() + _SETTLE_SECONDS
-        if stored.sender != self._mailbox.client.inbox_id:
-            self._hear()
-            if stored.id not in self._seen:
-                self._read_to = max(self._floor, min(self._read_to, stored.sent_ns - 1))
-                self._unread = True
+        if self._settle_at is None:
+            self._settle_at = time.monotonic() + _SETTLE_SECONDS
+            self._bell.set()
+        if stored.sender == self._mailbox.client.inbox_id:
+            return
+        self._hear()
+        if stored.id in self._seen:
+            return
+        if self._unread or stored.sent_ns <= self._read_to or len(self._rung) == _PAGE:
+            self._read_to = max(self._floor, min(self._read_to, stored.sent_ns - 1))
+            self._unread = True
+        else:
+            self._rung.append(stored)
         self._bell.set()
 
     def look(self, sequence: int = 0) -> None:
@@ -124,6 +132,8 @@ class Lane:
             await self._settle()
         elif self._unread:
             await self._read()
+        elif self._rung:
+            await self._take_rung()
         elif self._settle_at:
             await pause(self._bell, self._settle_at - time.monotonic())
         else:
@@ -188,20 +198,35 @@ class Lane:
             return
         if self._read_to == start:
             self._read_to = page[-1].sent_ns - (1 if full else 0)
-        fresh = [m for m in page if m.chat == self._chat and m.id not in self._seen]
         try:
-            answered = await mailbox.answered_by_4626(fresh)
-            for index, stored in enumerate(fresh):
-                if mailbox.stopping:
-                    self._unread = True
-                    return
-                mailbox.status.waiting[self._chat] = (len(fresh) - index, stored.sent_ns)
-                if stored.id not in answered:
-                    await self._handle(stored)
-                self._seen[stored.id] = stored.sent_ns
+            await self._take(page)
         except Exception:
             self._read_to, self._unread = min(self._read_to, start), True
             raise
+
+    async def _take_rung(self) -> None:
+        """A lane that has caught up spares itself the read."""
+        page = list(self._rung)
+        await self._take(page)
+        del self._rung[: len(page)]
+        if not self._unread:
+            self._read_to = max(self._read_to, page[-1].sent_ns)
+
+    async def _take(self, page: list[Stored]) -> None:
+        mailbox = self._mailbox
+        fresh = [
+            m
+            for m in page
+            if m.chat == self._chat and m.sent_ns > self._floor and m.id not in self._seen
+        ]
+        answered = await mailbox.answered_by_4626(fresh)
+        for index, stored in enumerate(fresh):
+            if mailbox.stopping:
+                return
+            mailbox.status.waiting[self._chat] = (len(fresh) - index, stored.sent_ns)
+            if stored.id not in answered and stored.id not in self._seen:
+                await self._handle(stored)
+            self._seen[stored.id] = stored.sent_ns
         mailbox.status.waiting.pop(self._chat, None)
 
     async def _handle(self, stored: Stored) -> None:

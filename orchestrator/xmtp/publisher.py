@@ -86,7 +86,7 @@ class Publisher:
             self._conversation,
             self._mailbox.shared.budget,
         )
-        if not conversation.is_active():
+        if tried and not conversation.is_active():
             raise Gone("the agent is no longer in that chat")
         if not self._introduced and not conversation.has_receipt_from(mailbox.client.inbox_id):
             # In a group that has lost a member, a client's first message can be unreadable.
