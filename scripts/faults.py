@@ -221,6 +221,7 @@ def main():
             print(f"The run stopped: {error!r}")
             broken = True
         if broken:
+            print("The workers' last words:")
             for worker in servers.deployment.workers:
                 print(worker.log[-3000:], flush=True)
     os._exit(int(broken))  # libxmtp's threads outlive a normal exit

@@ -1,6 +1,6 @@
 """One chat's messages, handled in order.
 
-The installation's database is the inbox, and the stream only rings. Everything at or below the
+The installation's database is the inbox, and the stream is a hint. Everything at or below the
 chat's floor is dealt with. Above it, `_seen` says what is. A stream can skip, so the floor moves
 only when the lane settles: it syncs, reads again from the floor, and handles what it had missed.
 """
@@ -60,7 +60,9 @@ class Lane:
         self._hear()
         if stored.id in self._seen:
             return
-        if self._unread or stored.sent_ns <= self._read_to or len(self._rung) == _PAGE:
+        # A new stream passes over what the database has, so after one opens, that is read first.
+        behind = self._unread or not self._mailbox.connected.is_set()
+        if behind or stored.sent_ns <= self._read_to or len(self._rung) == _PAGE:
             self._read_to = max(self._floor, min(self._read_to, stored.sent_ns - 1))
             self._unread = True
         else:
@@ -85,6 +87,8 @@ class Lane:
         self._bell.set()
 
     def wake(self) -> None:
+        self._hear()
+        self._unread = True
         self._bell.set()
 
     async def run(self) -> None:
