@@ -4,17 +4,17 @@ import asyncio
 import signal
 import sys
 from collections.abc import Awaitable, Callable
-from functools import partial
+from contextlib import AsyncExitStack
 
 import typer
 
 from bridge import Host, VaultlineError
 from orchestrator import logs
-from orchestrator.hosting import upgrade, with_host
+from orchestrator.hosting import with_host
 from orchestrator.telegram import setup
 from orchestrator.telegram.bots import Bot, Bots
 from orchestrator.telegram.process import Process
-from orchestrator.waiting import outlast
+from orchestrator.waiting import first_of
 
 app = typer.Typer()
 
@@ -28,24 +28,15 @@ def serve(
 
     async def work(host: Host) -> None:
         logs.configure(host.env)
-        await _migrate(host)
         stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        async with Process(host, poll=poll):
+        async with AsyncExitStack() as stack:
+            await first_of(stack.enter_async_context(Process(host, poll=poll)), stop.wait())
             await stop.wait()
 
     if context.invoked_subcommand is None:
         with_host(work, migrated=False)
-
-
-async def _migrate(host: Host) -> None:
-    """A deploy may restart the database too, so it gets half a minute to come back."""
-    try:
-        async with asyncio.timeout(30):
-            await outlast(partial(upgrade, host))
-    except TimeoutError:
-        await upgrade(host)
 
 
 @app.command()

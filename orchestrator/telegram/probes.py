@@ -16,7 +16,8 @@ class Probes:
         self._settings = host.settings(HealthSettings)
         self._bots = bots
         self._poll = poll
-        self._started = self.database_seen = time.monotonic()
+        self._started = time.monotonic()
+        self.database_seen = float("-inf")
 
     def add_routes(self, app: web.Application) -> None:
         app.add_routes([web.get(path, self._probe) for path in ("/healthz", "/readyz")])

@@ -11,6 +11,7 @@ import structlog
 from aiohttp import web
 
 from bridge import Host, Outage, VaultlineError, describe
+from orchestrator.hosting import upgrade
 from orchestrator.jobs import Jobs
 from orchestrator.settings import ProcessSettings
 from orchestrator.telegram import polling, webhook
@@ -20,7 +21,7 @@ from orchestrator.telegram.claims import Claims
 from orchestrator.telegram.courier import Courier
 from orchestrator.telegram.inbox import Inbox
 from orchestrator.telegram.probes import Probes
-from orchestrator.waiting import Backoff, Tasks, pause
+from orchestrator.waiting import Backoff, Tasks, outlast, pause
 
 log = structlog.get_logger()
 TICK = 0.5  # how often it looks for what other processes have left for it
@@ -37,6 +38,7 @@ class Process:
         self._loops = Tasks()
         self._attended: dict[Bot, asyncio.Task[None]] = {}
         self._logged: dict[str, str] = {}
+        self._outage: str | None = None
         self.bots = Bots(host)
         self._probes = Probes(host, self.bots, poll=poll)
         most = self._settings.max_concurrent_turns
@@ -48,21 +50,22 @@ class Process:
         self._courier = Courier(host, self.bots, self._sending)
 
     async def __aenter__(self) -> "Process":
-        await self.bots.refresh()
-        if fault := self.bots.faults.get(PATH):
-            raise VaultlineError(fault)
-        if self._poll:
-            await polling.require_no_webhook(self.bots)
+        """It answers its probes while it waits for the database."""
         app = web.Application()
         webhook.add_routes(app, self.bots, self._inbox)
         self._probes.add_routes(app)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=2)
         await self._runner.setup()
         try:
-            await web.TCPSite(self._runner, self._settings.listen_host, self._settings.port).start()
-        except OSError as error:
+            await self._listen()
+            await outlast(self._find_bots)
+            if fault := self.bots.faults.get(PATH):
+                raise VaultlineError(fault)
+            if self._poll:
+                await polling.require_no_webhook(self.bots)
+        except BaseException:
             await self._runner.cleanup()
-            raise VaultlineError(f"cannot listen on PORT: {error.strerror}") from None
+            raise
         self._loops.start(self._jobs.run())
         self._loops.start(_every(TICK, self._dispatch, self._wake))
         self._loops.start(_every(TICK * 6, self._renew))
@@ -85,6 +88,23 @@ class Process:
                 )
         for tasks in (self._loops, self._answering.tasks, self._sending.tasks):
             await tasks.cancel()
+
+    async def _listen(self) -> None:
+        try:
+            await web.TCPSite(self._runner, self._settings.listen_host, self._settings.port).start()
+        except OSError as error:
+            raise VaultlineError(f"cannot listen on PORT: {error.strerror}") from None
+
+    async def _find_bots(self) -> None:
+        try:
+            await upgrade(self._host)
+            await self.bots.refresh()
+        except Outage as error:
+            if self._outage != describe(error):
+                self._outage = describe(error)
+                log.warning("db_unavailable", error=self._outage)
+            raise
+        self._probes.database_seen = time.monotonic()
 
     def _committed(self) -> None:
         self._wake.set()

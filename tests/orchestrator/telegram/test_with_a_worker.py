@@ -59,3 +59,29 @@ async def test_a_link_proves_a_wallet_and_its_requests_reach_it(deployment, bot_
     assert bot_api.refused == []
     for secret in (TOKEN.partition(":")[2], SECRET, code[6:], "Tip 5"):
         assert secret not in bot.log + worker.log
+
+
+async def test_it_waits_out_a_postgres_outage_at_its_start(make_deployment, own_postgres, bot_api):
+    deployment = make_deployment("http://127.0.0.1:1", own_postgres.url())
+    await deployment.add_agent()
+    own_postgres.stop()
+    bot, stopped = (deployment.start(("telegram",), **bot_api.env()) for _ in range(2))
+    update = bot_api.message("/ping")
+
+    async def post():
+        url = f"http://127.0.0.1:{bot.port}/api/telegram/webhook"
+        headers = {"X-Telegram-Bot-Api-Secret-Token": SECRET}
+        async with aiohttp.request("POST", url, json=update, headers=headers) as response:
+            return response.status
+
+    for copy in (bot, stopped):
+        await copy.answers("/healthz", 200)
+        await copy.answers("/readyz", 503)
+        await until(lambda copy=copy: "db_unavailable" in copy.log)
+    assert await stopped.stop() == 0
+    assert await post() == 503
+
+    own_postgres.start()
+    await bot.ready()
+    assert await post() == 200
+    assert (await until(lambda: bot_api.sent))[0]["text"] == "pong"
