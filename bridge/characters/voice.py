@@ -74,10 +74,10 @@ def instructions(
         "agent_name": character.name,
     }
     values = {name: named(text) for name, text in own.items()} | dict(given)
-    template = character.template or _DEFAULT
-    for needed in ("{skills}", "{user_context}"):
-        if needed not in template:
-            template += f"\n{needed}"
+    template = named(character.template or _DEFAULT)
+    for needed in ("skills", "user_context"):
+        if needed not in PLACEHOLDER.findall(template):
+            template += f"\n{{{needed}}}"
     # One pass, so that a value that looks like a placeholder stays text.
-    filled = PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), named(template))
+    filled = PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), template)
     return re.sub(r"\n{3,}", "\n\n", filled)
