@@ -169,8 +169,9 @@ class Router:
         except TimeoutError:
             # It may have been charged for, so the reservation stands.
             raise WireError("no answer in time") from None
-        except WireError:
-            await self._budget.settle(reservation, Cost())
+        except WireError as error:
+            if error.status != 200:  # an answer that cannot be read was charged for all the same
+                await self._budget.settle(reservation, Cost())
             raise
         cost = Cost.reported(reply, price)
         cost = cost or Cost.of(estimate[0], min(estimate[1], protocol.weigh(reply)), price)

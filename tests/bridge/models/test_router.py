@@ -11,6 +11,7 @@ from bridge.models import catalog
 from bridge.models.catalog import Profile
 from bridge.models.router import NO_ANSWER, Router
 from bridge.models.settings import ModelSettings
+from bridge.models.wire import WireError
 from tests.support.llm import ModelServer
 
 KEYS = {f"{name.upper()}_API_KEY": "k" for name in catalog.PROVIDERS}
@@ -167,6 +168,21 @@ async def test_a_spent_budget_outlasts_a_restart_and_is_one_agents_own(minded, m
     assert await ask(Context(kit.host, type(kit.agent)(id="other")), "hi") == "Understood."
     await mind_db.rows("update vaultline.llm_usage set day = day - 1")
     assert await kit.say("a new day") == "Understood."
+
+
+async def test_answers_that_cannot_be_read_use_up_the_budget(minded):
+    kit = await minded(ELIZA_DAILY_LLM_TOKEN_BUDGET="1800", ELIZA_PROVIDER_CIRCUIT_FAILS="99")
+    paid = []
+
+    async def garbled(*request):
+        paid.append(request)
+        raise WireError("an unreadable reply", 200)
+
+    kit.model.send = garbled
+    for _ in range(8):
+        with pytest.raises(Unavailable):
+            await ask(Context(kit.host, kit.agent), "hello")
+    assert len(paid) == 3
 
 
 async def test_a_plugin_can_ask_for_an_object(minded):
