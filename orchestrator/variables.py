@@ -20,6 +20,8 @@ WORKER: dict[str, list[type[Settings]]] = {
     "The lease": [settings.LeaseSettings],
     "Monitoring": [HealthSettings, LogSettings],
 }
+# Read from the process's own environment, and never from `.env`.
+OF_THE_SHELL = ("VAULTLINE_CACHE_DIR", "VAULTLINE_LOCAL_MODEL")
 
 
 def sections(registry: Registry) -> dict[str, list[type[Settings]]]:
@@ -39,7 +41,7 @@ def classes(registry: Registry) -> list[type[Settings]]:
 def known(registry: Registry) -> dict[str, bool]:
     """Each variable that is read, and whether it is a secret."""
     needs = [need for p in registry.plugins.values() for c in p.commands for need in c.needs]
-    needed = {name: False for need in needs for name in need.split("|")}
+    needed = {name: False for need in (*needs, *OF_THE_SHELL) for name in need.split("|")}
     return needed | {
         name: _is_secret(kind.model_fields[field].annotation)
         for kind in classes(registry)

@@ -92,7 +92,8 @@ async def _side_by_side(patient: Patient, offline: bool, seconds: float) -> list
 def _sum_up(report: Report, patient: Patient, *, pinged: bool) -> None:
     plan = patient.plan
     report.channels = ["xmtp"] if plan.mode else []
-    if plan.env.get("TELEGRAM_BOT_TOKEN", "").strip():
+    token = "TELEGRAM_BOT_TOKEN"  # a character's own bot shows only in the findings
+    if plan.env.get(token, "").strip() or any(f.variable == token for f in report.findings):
         report.channels.append("telegram")
     with suppress(VaultlineError):  # a malformed variable is among the findings
         providers = [item["provider"] for item in patient.host.use(Router).status()]

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 
 from bridge import Finding
-from orchestrator import legacy
+from orchestrator import legacy, variables
 from orchestrator.doctor.checking import some
 from orchestrator.health.access import HealthSettings
 from orchestrator.logs import LogSettings
@@ -36,7 +36,9 @@ def check(plan: Plan, known: Mapping[str, bool], file: Mapping[str, str]) -> Ite
         verb = "is" if len(names) == 1 else "are"
         yield Finding("warning", names[0], f"{some(names, 99)} {verb} unsupported: {reason}.")
     for name, value in file.items():
-        if name in known and value and plan.env.get(name, "").strip() != value:
+        if name in variables.OF_THE_SHELL and value:
+            yield Finding("warning", name, f"{name} is not read from .env.", "Export it instead.")
+        elif name in known and value and plan.env.get(name, "").strip() != value:
             message = f"{name} differs between the environment and .env. The environment wins."
             yield Finding("warning", name, message, f"Run `unset {name}` to use the file's.")
     for name in _SINGLE.get(plan.mode or "", ()):

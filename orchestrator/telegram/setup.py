@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from urllib.parse import urlsplit
 
 from bridge import Finding, Host, VaultlineError, clean
+from bridge.characters.store import Characters
 from bridge.mind import Mind
 from orchestrator.telegram import render
 from orchestrator.telegram.api import UPDATES, Api, ApiError
@@ -39,6 +40,14 @@ async def examine(host: Host) -> AsyncIterator[Finding]:
         await bots.refresh()
     for path, fault in bots.faults.items():
         yield Finding("failure", "TELEGRAM_AGENT" if path == PATH else "TELEGRAM_BOT_TOKEN", fault)
+    for bot in bots.by_path.values():
+        character = (await host.use(Characters).read(bot.agent.id)).character
+        if character and character.channels and "telegram" not in character.channels:
+            message = (
+                f"Bot {bot.id} answers nothing: the channels of {character.name} leave it out."
+            )
+            fix = "Add telegram to them, and run `vaultline character set`."
+            yield Finding("failure", "TELEGRAM_BOT_TOKEN", message, fix)
     found = [(bot.api, bot.settings) for bot in bots.by_path.values() if bot.path != PATH]
     if token := settings.telegram_bot_token:
         found.insert(0, (Api(host, settings.telegram_api_url, token.get_secret_value()), settings))

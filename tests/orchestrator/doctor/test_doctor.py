@@ -8,6 +8,7 @@ from bridge import Finding, Plugin
 from orchestrator import hosting
 from orchestrator.doctor import examine, files
 from orchestrator.xmtp.libxmtp import derive_inbox_id
+from tests.support.telegram import TOKEN
 from tests.support.worker import free_port
 
 
@@ -48,14 +49,17 @@ async def test_what_does_not_stop_replies_is_a_warning(clinic):
     )
     clinic.env |= {"OPENAI_APIKEY": "sk-1", "xmtp_sweep_seconds": "5", "SOLANA_RPC_URL": "x"}
     clinic.env |= {"POSTGRES_POOL_MAX": "ten", "LOG_LEVEL": "loud", "PGPORT": "1", "HOST": "h"}
+    clinic.env |= {"VAULTLINE_CACHEDIR": "cache"}
 
-    report = await clinic.examine(file={"XMTP_ENV": "dev"})
+    report = await clinic.examine(file={"XMTP_ENV": "dev", "VAULTLINE_LOCAL_MODEL": "a.gguf"})
 
     warnings = said(report, "warning")
     expected = {
         "OPENAI_APIKEY": "Did you mean OPENAI_API_KEY?",
         "OPENAI_API_KEY": "No LLM key",
         "xmtp_sweep_seconds": "Did you mean XMTP_SWEEP_SECONDS?",
+        "VAULTLINE_CACHEDIR": "Did you mean VAULTLINE_CACHE_DIR?",
+        "VAULTLINE_LOCAL_MODEL": "is not read from .env",
         "SOLANA_RPC_URL": "is unsupported",
         "POSTGRES_POOL_MAX": "its default is used",
         "LOG_LEVEL": "info is used",
@@ -78,6 +82,18 @@ async def test_a_smart_wallet_passes_with_word_of_its_index_and_of_4626s_wallet(
     assert (report.ok, report.mode) == (True, "single-agent-csw"), report.as_text()
     assert "is owner 1" in said(report, "warning")["XMTP_AGENT_CSW_OWNER_INDEX"]
     assert "address and chats change" in said(report, "warning")["XMTP_AGENT_CSW_ADDRESS"]
+
+
+async def test_a_characters_own_bot_counts_as_a_channel(clinic, bot_api, vaultline, tmp_path):
+    await clinic.install()
+    clinic.env |= bot_api.env(TELEGRAM_BOT_TOKEN="")
+    file = tmp_path / "ada.json"
+    file.write_text(json.dumps({"name": "Ada", "secrets": {"TELEGRAM_BOT_TOKEN": TOKEN}}))
+    await vaultline(clinic.env, "character", "set", str(file))
+
+    report = await clinic.examine()
+
+    assert (report.ok, report.channels) == (True, ["xmtp", "telegram"]), report.as_text()
 
 
 @pytest.fixture

@@ -1,16 +1,21 @@
 """Which agent a bot serves, registering it, and what the doctor says of it."""
 
+import json
+
 import pytest
 
 from bridge import Agent, Host, Plugin, Secrets, Turn, VaultlineError
+from bridge.characters.store import Characters
 from bridge.store import MemoryStore
-from orchestrator import agents
+from orchestrator import agents, hosting
 from orchestrator import telegram as transport
 from orchestrator.loader import load_plugins
+from orchestrator.plan import Plan
 from orchestrator.sealing import master_keyring
 from orchestrator.settings import KeySettings
 from orchestrator.telegram import render, setup
 from orchestrator.telegram.bots import PATH
+from plugins import mind
 from tests.support.telegram import OTHER_TOKEN, SECRET, TOKEN
 from tests.support.worker import until
 
@@ -57,6 +62,36 @@ async def test_a_character_brings_its_own_bot(telegram):
     assert {"command": "who", "description": "Say who I am."} in api.menus[OTHER_TOKEN]
     with pytest.raises(VaultlineError, match="has a webhook"):
         await telegram.start(poll=True, TELEGRAM_AGENT="ada")
+
+
+async def test_character_set_gives_a_running_copy_a_bot(telegram, vaultline, tmp_path):
+    telegram.env |= {"TELEGRAM_BOT_TOKEN": "", "SECRETS_ENCRYPTION_KEY": "11" * 32}
+    api, file, path = telegram.api, tmp_path / "bob.json", f"{PATH}/single-agent"
+    process = await telegram.start(plugin, mind.plugin)
+
+    async def set_character(**fields):
+        file.write_text(json.dumps({"name": "Bob", **fields}))
+        await vaultline(telegram.env, "character", "set", str(file))
+
+    async def failures():
+        async with hosting.open_host(Plan(telegram.env)) as host:
+            return [f.message for f in await transport.check.handler(host) if f.level == "failure"]
+
+    await set_character(secrets={"TELEGRAM_BOT_TOKEN": OTHER_TOKEN, "TELEGRAM_WEBHOOK_SECRET": "b"})
+    printed = await vaultline(telegram.env, "telegram", "register", "https://a.example")
+    assert f"@other_bot gets its updates at https://a.example{path}" in printed
+    await until(lambda: process.bots.by_path and process.bots.by_path[path].secret == "b")
+    await telegram.host.use(Characters).refresh(0)  # or else it takes up to 2 s
+    await telegram.post(api.message("/who"), api.webhooks[OTHER_TOKEN]["secret_token"], path=path)
+    assert (await telegram.replies(1), api.sent[0]["token"]) == (["Bob"], OTHER_TOKEN)
+    assert await failures() == []
+
+    await set_character(channels=["xmtp"])
+    assert await failures() == ["Bot 2000 answers nothing: the channels of Bob leave it out."]
+
+    await vaultline(telegram.env, "character", "remove")
+    await until(lambda: not process.bots.by_path)
+    assert (await telegram.post(api.message("/who"), "b", path=path))[0] == 503
 
 
 async def test_the_built_in_commands_make_a_valid_menu(bot_api):
