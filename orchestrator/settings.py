@@ -2,11 +2,10 @@
 
 import re
 from typing import Annotated, Literal
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
-from bridge import Count, Flag, Settings
+from bridge import BaseUrl, Count, Flag, Settings
 
 PRIMARY = "primary"
 _CURVE_ORDER = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
@@ -35,17 +34,6 @@ def address(value: str) -> str:
     if not re.fullmatch(r"0x[0-9a-f]{40}", value.lower()):
         raise ValueError("must be an address: 0x and 40 hex digits")
     return value.lower()
-
-
-def _url(value: str) -> str:
-    try:
-        parts = urlsplit(value)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
-        raise ValueError("must be a URL that starts with http:// or https://")
-    return value.rstrip("/")
 
 
 def shard_name(value: str) -> str:
@@ -134,7 +122,7 @@ class XmtpSettings(Settings):
         "production"
     )
     """The XMTP network: `production`, `dev` or `local`."""
-    xmtp_api_url: Annotated[str, AfterValidator(_url)] | None = None
+    xmtp_api_url: BaseUrl | None = None
     """Another address for that network."""
     xmtp_db_directory: str | None = None
     """Where the agents' XMTP databases live. It must outlast the process and every deploy."""
