@@ -11,7 +11,7 @@ import typer
 from pydantic import SecretStr
 
 from bridge import Host, VaultlineError
-from orchestrator import agents, hosting, settings, shards
+from orchestrator import agents, environment, hosting, settings, shards
 from orchestrator.cli import installations
 from orchestrator.cli._table import print_table
 from orchestrator.plan import Plan
@@ -53,6 +53,12 @@ def add(
         raise VaultlineError(f"--creator {error}") from None
     key = _read_key() if import_key else "0x" + secrets.token_hex(32)
     address = LocalSigner(key).address
+
+    if (mode := Plan(environment.load()).mode) in agents.SINGLE:
+        raise VaultlineError(
+            f"this set-up is {mode}, whose one agent comes from the environment. "
+            "To add agents, set DATABASE_URL and XMTP_AGENT_KEY_ENCRYPTION_KEY."
+        )
 
     async def work(host: Host) -> tuple[agents.AgentRow, bool]:
         keyring = master_keyring(host.settings(settings.KeySettings))

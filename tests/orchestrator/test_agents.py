@@ -119,6 +119,7 @@ async def test_a_single_agent_needs_no_database_url(deployment, open_path):
             await (await deployment.talk(status.agents["single-agent"].address)).ask("/ping")
             == "pong"
         )
+    assert "set DATABASE_URL" in (await deployment.cli("agent", "add")).stderr
     async with deployment.host() as host:
         assert await host.db.value("select count(*) from vaultline.handled") == 1
 
