@@ -45,6 +45,7 @@ class Chaos:
         try:
             await self.worker.answers("/readyz", 503, seconds=10)
         except AssertionError:
+            print("  still ready after 10 s", flush=True)
             self.ready_while_down += 1
 
     async def kill(self):
@@ -103,13 +104,20 @@ class Chaos:
         filler = Path(self.rig.deployment.env["XMTP_DB_DIRECTORY"]) / "filler"
 
         def fill():
-            with suppress(OSError), filler.open("wb", buffering=0) as file:
+            with suppress(OSError), filler.open("ab", buffering=0) as file:
                 while file.write(bytes(1 << 20)):
                     pass
 
+        async def keep_full():  # SQLite gives space back as it trims its logs
+            while True:
+                fill()
+                await asyncio.sleep(0.02)
+
         await asyncio.to_thread(fill)
+        filling = asyncio.create_task(keep_full())
         await self._unready()
         await asyncio.sleep(2)
+        filling.cancel()
         filler.unlink()
 
     async def deadly_message(self):

@@ -207,7 +207,7 @@ def main():
     parser.add_argument("run", choices=runs)
     parser.add_argument("--faults", type=int, help="default: the whole list once")
     parser.add_argument("--only", help=f"some of: {', '.join(FAULTS)}")
-    for name, default in {"seed": 1, "agents": 10, "users": 20, "rate": 12}.items():
+    for name, default in {"seed": 1, "agents": 10, "users": 20, "rate": 15}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
     with rig() as servers:
