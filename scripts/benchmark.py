@@ -210,12 +210,13 @@ async def history(options, rig):
     await worker.stop()
     inbox = await talk.user.inbox_of(address)
 
-    async def open_chats(count):
-        client = (await deployment.user()).client
-        for _ in range(count):
-            await client.create_group("", [inbox])
-
-    await asyncio.gather(*(open_chats(count // 20) for _ in range(20)))
+    for number in range(count):
+        if number % 100 == 0:
+            client = (await deployment.user()).client
+            print(f"{number} chats", file=sys.stderr, flush=True)
+        await client.create_group("", [inbox])
+        if number % 100 == 99:
+            client.close()
     await deployment.sql(
         """with numbers as (
                select n, case when n % 10 = 0 then :chat else md5((n % 999)::text) end as chat

@@ -6,8 +6,9 @@ from collections import defaultdict
 
 from orchestrator.settings import XmtpSettings
 
-# Short of the limit, for the calls that libxmtp makes by itself.
-_BURST, _RATE = 0.6, 0.85
+# Shares of the limit. A burst and five minutes at the rate still fit in one window, with a little
+# over for the calls that libxmtp makes by itself.
+_BURST, _RATE = 0.25, 0.7
 
 
 class _Bucket:
