@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,15 @@ _NAME = "vaultline.lock"
 _OWNERS = 1024  # bytes of recent owner ids, newest first
 _SLOT = 17  # a mark and a turn's 16-byte key
 _SHARED, _ALONE = b"s", b"a"
+
+
+def is_full(path: Path) -> bool:
+    """True a little before it is, so that SQLite is stopped before it meets the end."""
+    try:
+        usage = shutil.disk_usage(path)
+    except OSError:
+        return False
+    return usage.free < min(16 << 20, usage.total // 20)
 
 
 def last_owner(path: Path) -> str | None:

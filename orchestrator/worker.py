@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 import signal
 from collections.abc import Mapping
 from contextlib import AsyncExitStack, closing, suppress
@@ -12,14 +11,13 @@ import structlog
 from bridge import Database, Host, Outage, describe
 from bridge.registry import Registry
 from orchestrator import health, hosting, legacy, logs, postgres, resources
-from orchestrator.directory import Directory
+from orchestrator.directory import Directory, is_full
 from orchestrator.lease import Lease
 from orchestrator.plan import Plan
 from orchestrator.status import WorkerStatus
 from orchestrator.waiting import first_of, outlast, pause
 
 log = structlog.get_logger()
-_LEAST_FREE_BYTES = 1 << 20
 
 
 async def run(env: Mapping[str, str]) -> None:
@@ -78,11 +76,10 @@ async def _watch(db: Database, status: WorkerStatus, stop: asyncio.Event) -> Non
                     "db_unavailable", variable=status.plan.database_variable, error=describe(error)
                 )
             status.db_error = describe(error)
-        try:
-            full = shutil.disk_usage(status.plan.directory).free < _LEAST_FREE_BYTES
-            status.storage_error = "XMTP_DB_DIRECTORY is full" if full else None
-        except OSError:
+        if not (directory := status.plan.directory).exists():
             status.storage_error = "XMTP_DB_DIRECTORY is gone"
+        else:
+            status.storage_error = "XMTP_DB_DIRECTORY is full" if is_full(directory) else None
         await (asyncio.sleep(0.5) if stop.is_set() else pause(stop, 0.5))
 
 

@@ -44,8 +44,8 @@ class Chaos:
     async def _unready(self):
         try:
             await self.worker.answers("/readyz", 503, seconds=10)
-        except AssertionError:
-            print("  still ready after 10 s", flush=True)
+        except AssertionError as error:
+            print(f"  after 10 s, {str(error).splitlines()[0]}", flush=True)
             self.ready_while_down += 1
 
     async def kill(self):

@@ -123,7 +123,6 @@ class Deployment:
         }
         self.workers = []
         self.users = []
-        self._network = None
 
     def host(self):
         """`async with deployment.host() as host`, on its database."""
@@ -179,11 +178,9 @@ class Deployment:
 
     async def user(self, signer=None, path=None):
         """An `orchestrator.xmtp.user.User`: `await (await user.direct(address)).ask("/ping")`."""
-        from orchestrator.xmtp.libxmtp import Network
         from orchestrator.xmtp.user import User
 
-        self._network = self._network or await Network.connect(self.env["XMTP_API_URL"], "user")
-        self.users.append(await User.open(self._network, signer, path))
+        self.users.append(await User.open(self.env["XMTP_API_URL"], signer, path))
         return self.users[-1]
 
     async def talk(self, address):

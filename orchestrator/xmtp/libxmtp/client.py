@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 from xmtp_bindings import xmtpv3 as ffi
 
 from bridge import Member
+from orchestrator.directory import is_full
 from orchestrator.xmtp.libxmtp import network as net
 from orchestrator.xmtp.libxmtp.errors import Gone, Unreachable, XmtpError, call, translated
 from plugins.onchain.signers import Signer
@@ -35,9 +36,24 @@ class Stored(NamedTuple):
         return cls(m.id.hex(), chat, m.sender_inbox_id, m.sent_at_ns, m.sequence_id, m.content)
 
 
-class Conversation:
-    def __init__(self, inner: Any) -> None:
-        self._inner = inner
+class _Backed:
+    """A libxmtp object whose calls use a database file."""
+
+    def __init__(self, inner: Any, directory: Path | None) -> None:
+        self._unchecked = inner
+        self._directory = directory
+
+    @property
+    def _inner(self) -> Any:
+        # On a full disk libxmtp loses its connections, and then blocks each call for 30 s.
+        if self._directory and is_full(self._directory):
+            raise Unreachable("XMTP_DB_DIRECTORY is full")
+        return self._unchecked
+
+
+class Conversation(_Backed):
+    def __init__(self, inner: Any, directory: Path | None) -> None:
+        super().__init__(inner, directory)
         self.id: str = inner.id().hex()
         self.is_group: bool = inner.conversation_type() != _ffi.FfiConversationType.DM
 
@@ -156,10 +172,9 @@ def _check_file(path: Path, key: bytes | None) -> None:
         raise XmtpError(f"{path.name} has lost its .sqlcipher_salt file; put that back beside it")
 
 
-class Client:
-    def __init__(self, inner: Any) -> None:
-        self._inner = inner
-        self._conversations = inner.conversations()
+class Client(_Backed):
+    def __init__(self, inner: Any, directory: Path | None) -> None:
+        super().__init__(inner, directory)
         self.inbox_id: str = inner.inbox_id()
         self.installation: str = inner.installation_id().hex()
 
@@ -176,22 +191,23 @@ class Client:
     ) -> Self:
         """With no path, the installation lasts as long as the process."""
 
+        api = await network.for_client()
+
         async def create() -> Self:
             if path:
                 _check_file(path, key)
+                if is_full(path.parent):
+                    raise Unreachable("XMTP_DB_DIRECTORY is full")
             options = ffi.DbOptions(
                 db=str(path) if path else None,
                 encryption_key=key,
                 max_db_pool_size=2,
                 min_db_pool_size=1,
             )
-            api, no_sync = network.api, _ffi.FfiDeviceSyncMode.DISABLED
+            no_sync = _ffi.FfiDeviceSyncMode.DISABLED
             identity = (inbox_id, net.identifier(address), net.NONCE)
-            return cls(
-                await call(
-                    ffi.create_client(api, api, options, *identity, None, no_sync, offline, None)
-                )
-            )
+            opened = ffi.create_client(api, api, options, *identity, None, no_sync, offline, None)
+            return cls(await call(opened), path.parent if path else None)
 
         opening: Future[Self] = _OPENERS.submit(lambda: asyncio.run(create()))
         try:
@@ -205,7 +221,7 @@ class Client:
     def close(self) -> None:
         """Let go of the database file."""
         with suppress(XmtpError), translated():
-            self._inner.release_db_connection()
+            self._unchecked.release_db_connection()
 
     @property
     def registered(self) -> bool:
@@ -233,7 +249,9 @@ class Client:
 
     async def _open(self, stream: Stream, consent: Any) -> Stream:
         try:
-            stream.closer = await call(self._conversations.stream_all_messages(stream, consent))
+            stream.closer = await call(
+                self._inner.conversations().stream_all_messages(stream, consent)
+            )
             await call(stream.closer.wait_for_ready(), 300)
             await asyncio.sleep(0)  # a failed start has closed it by now
             if stream.closed.is_set():
@@ -252,7 +270,7 @@ class Client:
     def chats(self) -> list[str]:
         # `list` would rank every stored message. This reads only the table of groups.
         with translated():
-            return [chat.hex() for chat in self._conversations.get_hmac_keys()]
+            return [chat.hex() for chat in self._inner.conversations().get_hmac_keys()]
 
     async def conversation(self, chat: str) -> Conversation:
         """That very group, where libxmtp would give a DM's most recent duplicate."""
@@ -264,7 +282,7 @@ class Client:
             if found.id() != wanted:
                 duplicates = await found.find_duplicate_dms()
                 found = next((item for item in duplicates if item.id() == wanted), found)
-            return Conversation(found)
+            return Conversation(found, self._directory)
 
     def message(self, message_id: str) -> Stored | None:
         if not re.fullmatch(r"[0-9a-fA-F]{64}", message_id):  # a sender may have written it
@@ -277,7 +295,10 @@ class Client:
 
     async def direct(self, inbox_id: str) -> Conversation:
         options = ffi.FfiCreateDmOptions(message_disappearing_settings=None)
-        return Conversation(await call(self._conversations.find_or_create_dm(inbox_id, options)))
+        return Conversation(
+            await call(self._inner.conversations().find_or_create_dm(inbox_id, options)),
+            self._directory,
+        )
 
     async def create_group(self, name: str, inbox_ids: Sequence[str] = ()) -> Conversation:
         options = ffi.FfiCreateGroupOptions(
@@ -289,4 +310,7 @@ class Client:
             message_disappearing_settings=None,
             app_data=None,
         )
-        return Conversation(await call(self._conversations.create_group(list(inbox_ids), options)))
+        return Conversation(
+            await call(self._inner.conversations().create_group(list(inbox_ids), options)),
+            self._directory,
+        )

@@ -1,4 +1,4 @@
-"""The connection that all clients share, and what can be asked without a client."""
+"""The connections that clients share, and what can be asked without a client."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
@@ -8,6 +8,7 @@ from xmtp_bindings import xmtpv3 as ffi
 from orchestrator.xmtp.libxmtp.errors import call, translated
 from plugins.onchain.signers import Signer
 
+_CLIENTS_A_CONNECTION = 25
 NONCE = 1  # the JavaScript SDK's, and so 4626's
 
 
@@ -44,15 +45,29 @@ async def sign(request: Any, signer: Signer) -> None:
         await call(request.add_scw_signature(signature, signer.address, signer.chain_id, None))
 
 
+async def _dial(url: str, app: str) -> Any:
+    secure = url.startswith("https:")
+    return await call(ffi.connect_to_backend(url, None, secure, None, app, None, None))
+
+
 class Network:
-    def __init__(self, api: Any) -> None:
+    def __init__(self, url: str, app: str, api: Any) -> None:
+        self._url, self._app = url, app
         self.api = api
+        self._shared: Any = None
+        self._clients = 0
 
     @classmethod
     async def connect(cls, url: str, app: str = "vaultline") -> Self:
         """It dials on first use, and again after a drop."""
-        secure = url.startswith("https:")
-        return cls(await call(ffi.connect_to_backend(url, None, secure, None, app, None, None)))
+        return cls(url, app, await _dial(url, app))
+
+    async def for_client(self) -> Any:
+        """libxmtp stalls a connection after 5,000 calls in a minute, so only a few share each."""
+        if self._clients % _CLIENTS_A_CONNECTION == 0:
+            self._shared = await _dial(self._url, self._app)
+        self._clients += 1
+        return self._shared
 
     async def inbox_id(self, address: str) -> str | None:
         return await call(ffi.get_inbox_id_for_identifier(self.api, identifier(address)), 15)
