@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, Self
 from xmtp_bindings import xmtpv3 as ffi
 
 from bridge import Member
-from orchestrator.directory import is_full
 from orchestrator.xmtp.libxmtp import network as net
+from orchestrator.xmtp.libxmtp.disk import Backed, require_room
 from orchestrator.xmtp.libxmtp.errors import Gone, Unreachable, XmtpError, call, translated
 from plugins.onchain.signers import Signer
 
@@ -36,22 +36,7 @@ class Stored(NamedTuple):
         return cls(m.id.hex(), chat, m.sender_inbox_id, m.sent_at_ns, m.sequence_id, m.content)
 
 
-class _Backed:
-    """A libxmtp object whose calls use a database file."""
-
-    def __init__(self, inner: Any, directory: Path | None) -> None:
-        self._unchecked = inner
-        self._directory = directory
-
-    @property
-    def _inner(self) -> Any:
-        # On a full disk libxmtp loses its connections, and then blocks each call for 30 s.
-        if self._directory and is_full(self._directory):
-            raise Unreachable("XMTP_DB_DIRECTORY is full")
-        return self._unchecked
-
-
-class Conversation(_Backed):
+class Conversation(Backed):
     def __init__(self, inner: Any, directory: Path | None) -> None:
         super().__init__(inner, directory)
         self.id: str = inner.id().hex()
@@ -79,7 +64,7 @@ class Conversation(_Backed):
 
     async def sync(self) -> None:
         """Fetch what is new, and finish any send that was left half done."""
-        await call(self._inner.sync(), 120)
+        await call(self._watched(self._inner.sync()), 120)
 
     async def synced_through(self) -> int:
         """The sequence number that syncing has reached. It can stop early and not say so."""
@@ -91,7 +76,8 @@ class Conversation(_Backed):
             return str(self._inner.prepare_message(content, push).hex())
 
     async def publish(self, message_id: str) -> None:
-        await call(self._inner.publish_stored_message(bytes.fromhex(message_id)), 120)
+        publishing = self._inner.publish_stored_message(bytes.fromhex(message_id))
+        await call(self._watched(publishing), 120)
 
     async def send(self, content: bytes, *, push: bool = True) -> str:
         sent = await call(self._inner.send(content, ffi.FfiSendMessageOpts(should_push=push)), 120)
@@ -172,7 +158,7 @@ def _check_file(path: Path, key: bytes | None) -> None:
         raise XmtpError(f"{path.name} has lost its .sqlcipher_salt file; put that back beside it")
 
 
-class Client(_Backed):
+class Client(Backed):
     def __init__(self, inner: Any, directory: Path | None) -> None:
         super().__init__(inner, directory)
         self.inbox_id: str = inner.inbox_id()
@@ -196,8 +182,7 @@ class Client(_Backed):
         async def create() -> Self:
             if path:
                 _check_file(path, key)
-                if is_full(path.parent):
-                    raise Unreachable("XMTP_DB_DIRECTORY is full")
+                require_room(path.parent)
             options = ffi.DbOptions(
                 db=str(path) if path else None,
                 encryption_key=key,
@@ -238,7 +223,7 @@ class Client(_Backed):
         return net.installations_of(await call(self._inner.inbox_state(False)))
 
     async def wallets(self, inbox_id: str) -> tuple[str, ...]:
-        states = await call(self._inner.addresses_from_inbox_id(True, [inbox_id]))
+        states = await call(self._watched(self._inner.addresses_from_inbox_id(True, [inbox_id])))
         return net.wallets_of(states[0].account_identities) if states else ()
 
     async def stream(

@@ -1,6 +1,8 @@
 """The stream is only a doorbell."""
 
 import asyncio
+import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -115,3 +117,17 @@ async def test_a_worker_that_cannot_commit_or_send_is_not_ready(deployment, node
             await until(lambda: status.obstacles() == ["xmtp_not_running"])
         assert await texts(talk, 1) == ["pong a"]
         await until(lambda: not status.obstacles())
+
+
+async def test_a_full_disk_is_waited_out_and_shows_in_readiness(deployment, monkeypatch):
+    address = await deployment.add_agent()
+    async with running(deployment) as status:
+        talk = await deployment.talk(address)
+        assert await talk.ask("/ping a") == "pong a"
+        with monkeypatch.context() as patch:
+            patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0, total=10**9))
+            await talk.send("/ping b")
+            await until(lambda: "storage_unavailable" in status.obstacles())
+            assert await talk.receive(sync=True) == []
+        assert await texts(talk, 1) == ["pong b"]
+        await nothing_more(talk)
