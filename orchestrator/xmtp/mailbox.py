@@ -27,6 +27,8 @@ class Mailbox:
     sequences: dict[str, int]  # for each chat, the last one that it is settled through
     connected: asyncio.Event = field(default_factory=asyncio.Event)
     stopping: bool = False
+    # Thousands of chats may wake at once, and must not fill the pool's queue ahead of commits.
+    _loading: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
 
     async def message(self, conversation: Conversation, stored: Stored) -> Message | None:
         """None for what no agent answers."""
@@ -56,6 +58,10 @@ class Mailbox:
 
     async def progress(self, chat: str) -> tuple[int, dict[str, int]]:
         """The chat's floor, and the times of the messages above it that are handled."""
+        async with self._loading:
+            return await self._progress(chat)
+
+    async def _progress(self, chat: str) -> tuple[int, dict[str, int]]:
         rows = await self.shared.host.db.rows(
             """select floor.ns, h.message_id, h.sent_ns
                from (select greatest(:since, max(floor_ns)) as ns from vaultline.chats
