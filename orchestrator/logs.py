@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 
 import structlog
 from structlog.typing import EventDict, Processor
@@ -20,6 +21,16 @@ class LogSettings(Settings):
     def level(self) -> int | None:
         name = self.log_level.lower()
         return logging.getLevelNamesMapping().get(_OTHER_NAMES.get(name, name).upper())
+
+
+class _Stderr:
+    def msg(self, line: str) -> None:
+        # A broken pipe or a full disk under the log must not end the task that is logging.
+        with suppress(OSError, ValueError):
+            sys.stderr.write(f"{line}\n")
+            sys.stderr.flush()
+
+    debug = info = warning = error = critical = msg
 
 
 class _Foreign(logging.Handler):
@@ -58,7 +69,7 @@ def configure(env: Mapping[str, str], *, quiet: bool = False) -> None:
             *render,
         ],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: _Stderr(),
     )
     logging.basicConfig(handlers=[_Foreign()], level=logging.WARNING, force=True)
     logging.captureWarnings(True)

@@ -2,11 +2,13 @@ import io
 import json
 import logging
 import sys
+from pathlib import Path
 
 import pytest
 import structlog
 
 from orchestrator import logs
+from tests.support.chatting import nothing_more
 
 SECRET = "sk-" + "5e" * 16
 
@@ -51,3 +53,16 @@ def test_a_terminal_gets_columns(logged):
 
     assert len(output.splitlines()) == 4 and "agent=a1" in output
     assert SECRET not in output and "\x1b" not in output
+
+
+async def test_a_log_that_cannot_be_written_stops_no_reply(deployment):
+    address = await deployment.add_agent()
+    worker = deployment.start()
+    worker.kill()
+    log, worker.log_path = worker.log_path, Path("/dev/full")
+    worker.start().log_path = log
+    await worker.ready()
+
+    talk = await deployment.talk(address)
+    assert await talk.ask("/ping a") == "pong a"
+    await nothing_more(talk)

@@ -34,7 +34,7 @@ SETTINGS = [
     ({"XMTP_ENV": "production"}, OFF_RAILWAY, "not Railway"),
     ({"XMTP_ENV": "dev", DIRECTORY: "/tmp/xmtp"}, DIRECTORY, "is temporary"),
     ({DIRECTORY: __file__}, DIRECTORY, "not a writable directory"),
-    ({"XMTP_API_URL": "localhost:5556"}, "XMTP_API_URL", "must be a URL"),
+    ({"XMTP_API_URL": "localhost:5556"}, "XMTP_API_URL", "http:// or https://"),
     ({"RAILWAY_PROJECT_ID": "p", "AGENT_RUNTIME_ROLE": "standby"}, "AGENT_RUNTIME_ROLE", "primary"),
     ({"AGENT_RUNTIME_LOCK_STALE_MS": "5000"}, "AGENT_RUNTIME_LOCK_HEARTBEAT_MS", "below"),
     ({"MAX_AGENTS": "0"}, "MAX_AGENTS", "greater than 0"),
