@@ -4,7 +4,7 @@ uv run python -m scripts.benchmark peer       beside a /ping bot on @xmtp/agent-
 uv run python -m scripts.benchmark cost       statements and XMTP calls for each message
 uv run python -m scripts.benchmark agents     [--size 1000] memory, restart, idle cost
 uv run python -m scripts.benchmark slow-model /ping while 50 chats wait on a model
-uv run python -m scripts.benchmark history    [--size CHATS] [--stored MESSAGES]
+uv run python -m scripts.benchmark history    [--size CHATS] with 100,000 and 1,000,000 messages
 uv run python -m scripts.benchmark soak       [--size MINUTES]
 uv run python -m scripts.benchmark limit      under the hosted network's limit, scaled down
 uv run python -m scripts.benchmark help
@@ -19,12 +19,14 @@ import statistics
 import subprocess
 import sys
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import psutil
 
 from orchestrator.devnet import toolchain
 from plugins.onchain.signers import LocalSigner
+from scripts import past
 from scripts.rig import Sender, percentile, report, rig, settle, steady, tally
 from tests.support.llm import ModelServer
 from tests.support.worker import until
@@ -90,16 +92,16 @@ async def peer(options, rig):
     trips, rates, cpu = ({side: [] for side in sides} for _ in range(3))
     for side in sides:
         await rate(talks[side], 3)
-    for _ in range(5):  # in turns, so that both meet the same machine
+    # In short turns, so that both meet the same machine.
+    for _ in range(60):
         for side in sides:
-            trips[side] += await round_trips(talks[side][0], 40)
+            trips[side] += await round_trips(talks[side][0], 5)
+    for _ in range(9):
+        for side in sides:
             before = cpu_seconds(pids[side])
             rates[side].append(await rate(talks[side], 15))
-            print(
-                f"{side}: {statistics.median(trips[side][-40:]):.1f} ms, {rates[side][-1]:.0f}/s",
-                file=sys.stderr,
-            )
-            await asyncio.sleep(5.5)
+            print(f"{side}: {rates[side][-1]:.0f}/s", file=sys.stderr)
+            await asyncio.sleep(5.5)  # vaultline checks each chat again once it is quiet
             cpu[side].append((cpu_seconds(pids[side]) - before) / 300 * 1000)
     for side in sides:
         figures[f"{side}: round trip, median ms"] = statistics.median(trips[side])
@@ -188,72 +190,62 @@ async def agents(options, rig):
 
 async def slow_model(options, rig):
     llm = rig.stack.enter_context(ModelServer())
-    rig.deployment.env |= llm.env
+    rig.deployment.env |= llm.env | {"ELIZA_LLM_TIMEOUT_MS": "90000"}
     _, [address] = await start_vaultline(rig.deployment, 1)
     pinger, *waiting = [await rig.deployment.talk(address) for _ in range(51)]
     await round_trips(pinger, 5)
     for _ in waiting:
-        llm.will_wait(25).will_say("At last.")
+        llm.will_wait(60).will_say("At last.")
     asking = asyncio.gather(*(talk.send("what is a vault?") for talk in waiting))
-    times = await round_trips(pinger, 500)  # from when the questions arrive
+    arriving = []
+    while len(llm.requests) < 50:
+        arriving += await round_trips(pinger, 1)
     await asking
+    times = await round_trips(pinger, 500)
     assert len(llm.requests) == 50 and not any([await talk.receive() for talk in waiting])
-    return {"median ms": statistics.median(times), "99th percentile ms": percentile(times, 99)}
+    return {
+        "while they wait: median ms": statistics.median(times),
+        "while they wait: 99th percentile ms": percentile(times, 99),
+        "while all 50 arrive at once: worst ms": max(arriving),
+    }
 
 
 async def history(options, rig):
-    """Chats are real. Stored messages are rows in Postgres, made by SQL."""
-    deployment, count = rig.deployment, options.size or 1000
+    """Chats are real. Stored messages are copies, made by SQL in both databases."""
+    deployment, count, figures = rig.deployment, options.size or 1000, {}
+    deployment.env["XMTP_DB_PLAINTEXT_ONLY"] = "true"  # so that sqlite3 can add to the file
     worker, [address] = await start_vaultline(deployment, 1)
     talk = await deployment.talk(address)
     await round_trips(talk, 1)
     await worker.stop()
     inbox = await talk.user.inbox_of(address)
-
-    for number in range(count):
-        if number % 100 == 0:
-            client = (await deployment.user()).client
-            print(f"{number} chats", file=sys.stderr, flush=True)
-        await client.create_group("", [inbox])
-        if number % 100 == 99:
-            client.close()
-    await deployment.sql(
-        """with numbers as (
-               select n, case when n % 10 = 0 then :chat else md5((n % 999)::text) end as chat
-               from generate_series(1, :stored) n),
-           handled as (
-               insert into vaultline.handled (mailbox, message_id, agent, chat, status, sent_ns)
-               select :inbox, md5(n::text), :agent, chat, 'answered', n from numbers)
-           insert into vaultline.memory
-               (agent, chat, role, speaker, message_id, text, is_command)
-           select :agent, chat, 'user', 'one', md5(n::text), '/ping ' || n, true from numbers""",
-        chat=talk.id,
-        stored=options.stored,
-        inbox=inbox,
-        agent=address,
-    )
-    await deployment.sql("analyze")
+    await past.invite(deployment, inbox, count)
     await worker.start().ready(1800)
-    settled = "select count(*) from vaultline.chats"
 
     async def all_settled():
-        return (await deployment.sql(settled))[0][0] > count
+        return (await deployment.sql("select count(*) from vaultline.chats"))[0][0] > count
 
     await until(all_settled, 1800)
-    await worker.stop()
-    began = time.monotonic()
-    await worker.start().ready(600)
-    figures = {"restart, s": time.monotonic() - began}
-    await round_trips(talk, 5)
-    figures["round trip, median ms"] = statistics.median(await round_trips(talk, 100))
-    await asyncio.sleep(3)
-    before = cpu_seconds(worker.process.pid)
-    await asyncio.sleep(options.seconds)
-    idle = (cpu_seconds(worker.process.pid) - before) / options.seconds * 100
-    return figures | {
-        "idle, sweeps included, % of a core": idle,
-        "MB": megabytes(worker.process.pid),
-    }
+    for before, stored in pairwise((0, 100_000, 1_000_000)):
+        await worker.stop()
+        await past.store(deployment, address, inbox, talk.id, range(before, stored))
+        rig.node.reset_counts()
+        began = time.monotonic()
+        await worker.start().ready(600)
+        found = {"restart, s": time.monotonic() - began}
+        found["restart, XMTP reads"] = rig.node.usage("vaultline")["reads"]
+        await round_trips(talk, 5)
+        pid = worker.process.pid
+        cpu = cpu_seconds(pid)
+        found["round trip, median ms"] = statistics.median(await round_trips(talk, 200))
+        await asyncio.sleep(6)
+        found["CPU ms a reply"] = (cpu_seconds(pid) - cpu) / 200 * 1000
+        cpu = cpu_seconds(pid)
+        await asyncio.sleep(options.seconds)
+        found["idle with sweeps, % of a core"] = (cpu_seconds(pid) - cpu) / options.seconds * 100
+        found["MB"] = megabytes(pid)
+        figures |= {f"{stored:,} stored: {name}": value for name, value in found.items()}
+    return figures
 
 
 async def soak(options, rig):
@@ -316,7 +308,6 @@ def main():
     )
     parser.add_argument("run", choices=named)
     parser.add_argument("--size", type=int)
-    parser.add_argument("--stored", type=int, default=100_000)
     parser.add_argument("--seconds", type=int, default=60, help="how long idle cost is watched")
     options = parser.parse_args()
     # The JavaScript SDK makes its first look-up on 5556, whatever it is told.
