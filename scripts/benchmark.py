@@ -6,7 +6,7 @@ uv run python -m scripts.benchmark agents     [--size 1000] memory, restart, idl
 uv run python -m scripts.benchmark slow-model /ping while 50 chats wait on a model
 uv run python -m scripts.benchmark history    [--size CHATS] with 100,000 and 1,000,000 messages
 uv run python -m scripts.benchmark soak       [--size MINUTES]
-uv run python -m scripts.benchmark limit      under the hosted network's limit, scaled down
+uv run python -m scripts.benchmark limit      a flood, under the hosted network's limit
 uv run python -m scripts.benchmark help
 """
 

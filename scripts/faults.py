@@ -3,7 +3,7 @@
 uv run python -m scripts.faults kills       five users, 40 pings a second, five kill -9
 uv run python -m scripts.faults everything  [--faults 100] [--rate 12] [--seed 1] [--only a,b]
 uv run python -m scripts.faults takeover    a second worker, with an empty directory
-    uv run python -m scripts.faults shards      three shards, a move, and one shard killed
+uv run python -m scripts.faults shards      three shards, a move, and one shard killed
 """
 
 import argparse
