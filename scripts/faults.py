@@ -1,7 +1,7 @@
 """Fault runs under steady traffic. Each exits non-zero if a promise is broken.
 
 uv run python -m scripts.faults kills       five users, 40 pings a second, five kill -9
-uv run python -m scripts.faults everything  [--faults 100] [--rate 12] [--seed 1] [--only a,b]
+uv run python -m scripts.faults everything  [--faults 100] [--rate 25] [--seed 1] [--only a,b]
 uv run python -m scripts.faults takeover    a second worker, with an empty directory
 uv run python -m scripts.faults shards      three shards, a move, and one shard killed
 """
@@ -207,7 +207,7 @@ def main():
     parser.add_argument("run", choices=runs)
     parser.add_argument("--faults", type=int, help="default: the whole list once")
     parser.add_argument("--only", help=f"some of: {', '.join(FAULTS)}")
-    for name, default in {"seed": 1, "agents": 10, "users": 20, "rate": 15}.items():
+    for name, default in {"seed": 1, "agents": 10, "users": 20, "rate": 25}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
     with rig() as servers:
