@@ -158,9 +158,13 @@ async def agents(options, rig):
     worker, addresses = await start_vaultline(deployment, count)
     figures = {"first start, with registration, s": time.monotonic() - began}
     figures |= {f"first start: XMTP {k}": v for k, v in rig.node.usage("vaultline").items()}
-    talk = await deployment.talk(addresses[-1])
-    await round_trips(talk, 2)
+    for number, address in enumerate(addresses):
+        if number % 100 == 0:
+            user = await deployment.user()
+        talk = await user.direct(address)
+        await round_trips(talk, 1)
     await asyncio.sleep(7)
+    figures["memory when each has answered, MB"] = megabytes(worker.process.pid)
     await worker.stop()
     rig.node.reset_counts()
     await talk.send("/ping")
