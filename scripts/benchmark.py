@@ -202,8 +202,9 @@ async def slow_model(options, rig):
         llm.will_wait(60).will_say("At last.")
     asking = asyncio.gather(*(talk.send("what is a vault?") for talk in waiting))
     arriving = []
-    while len(llm.requests) < 50:
-        arriving += await round_trips(pinger, 1)
+    async with asyncio.timeout(60):
+        while len(llm.requests) < 50:
+            arriving += await round_trips(pinger, 1)
     await asking
     times = await round_trips(pinger, 500)
     assert len(llm.requests) == 50 and not any([await talk.receive() for talk in waiting])
